@@ -1,0 +1,5 @@
+"""The error that is shown to people rather than to programmers."""
+
+
+class UserError(ValueError):
+    """Something the user can put right. The message names the file or setting, and the cause."""

@@ -1,0 +1,34 @@
+"""Where things are kept. Nothing is written into the checkout or the installed package."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def _folder(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser().resolve()
+
+
+def data_dir() -> Path:
+    return _folder("AOC_DATA_DIR", Path.home() / ".medmnist")
+
+
+def runs_dir() -> Path:
+    return _folder("AOC_RUNS_DIR", platformdirs.user_data_path("aoc-caps", False) / "runs")
+
+
+def cache_dir() -> Path:
+    return platformdirs.user_cache_path("aoc-caps", False)
+
+
+def app_dir() -> Path:
+    """The folder of app.py, pages/ and checkpoints/: inside a wheel, or else the checkout."""
+    bundled = _PACKAGE / "_app"
+    return bundled if bundled.is_dir() else _PACKAGE.parent
+
+
+def shipped_dir() -> Path:
+    return app_dir() / "checkpoints"

@@ -1,0 +1,81 @@
+"""Everything that a model computes on the way to its logits.
+
+Layers fill a Trace that the caller owns. Hooks would be state on a model that tabs share.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from aoc_app.core.grid import Grid
+
+if TYPE_CHECKING:
+    from jaxtyping import Float, Int
+    from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One frequency branch. Without attention there are no gates, and attended = features."""
+
+    features: Float[Tensor, "*batch channel y x"]
+    attended: Float[Tensor, "*batch channel y x"]
+    channel_attention: Float[Tensor, "*batch channel"] | None = None
+    spatial_attention: Float[Tensor, "*batch y x"] | None = None
+
+
+@dataclass(frozen=True)
+class Routing:
+    """One layer's routing. `assignment[t]` is what iteration t used to find `mean[t]`."""
+
+    votes: Float[Tensor, "*batch window child parent pose"]
+    child_activation: Float[Tensor, "*batch window child"]
+    assignment: Float[Tensor, "*batch iteration window child parent"]
+    mean: Float[Tensor, "*batch iteration window parent pose"]
+    activation: Float[Tensor, "*batch iteration window parent"]
+    variance: Float[Tensor, "*batch iteration window parent pose"] | None = None
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """Which capsules of the layer below are the children in each window."""
+
+    below: Grid
+    above: Grid
+    windows: Int[Tensor, "window child"]
+
+
+@dataclass
+class Trace:
+    stages: dict[str, Float[Tensor, "*batch channel y x"]] = field(default_factory=dict)
+    branches: dict[str, Branch] = field(default_factory=dict)
+    paths: dict[str, Float[Tensor, "*batch channel y x"]] = field(default_factory=dict)
+    routing: dict[str, Routing] = field(default_factory=dict)
+    wiring: dict[str, Wiring] = field(default_factory=dict)
+    logits: Float[Tensor, "*batch class"] = field(init=False)
+
+    def of_image(self, index: int) -> Trace:
+        """One image's part, without the batch axis and on the CPU."""
+
+        def pick(part: Any) -> Any:
+            if isinstance(part, dict):
+                return {name: pick(value) for name, value in part.items()}
+            if is_dataclass(part) and not isinstance(part, type):
+                return replace(part, **{f.name: pick(getattr(part, f.name)) for f in fields(part)})
+            return None if part is None else part[index].detach().cpu()
+
+        wiring = {name: replace(w, windows=w.windows.cpu()) for name, w in self.wiring.items()}
+        trace = Trace(*map(pick, (self.stages, self.branches, self.paths, self.routing)), wiring)
+        trace.logits = pick(self.logits)
+        return trace
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The documented keys of `aoc-caps trace`."""
+        parts = {**self.branches, **self.routing}
+        return {"logits": self.logits} | {
+            f"{name}/{key}": value
+            for name, part in parts.items()
+            for key, value in vars(part).items()
+            if value is not None
+        }

@@ -1,0 +1,68 @@
+"""Picks the fastest sweep that gives the reference's answers on a device."""
+
+import threading
+import warnings
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from aoc_app.kernels.reference import Children, Gaussians, Kernel, ReferenceSweep
+
+_first_use = threading.Lock()
+
+
+def _fused(device: torch.device) -> Kernel:
+    # Imported late: Numba is slow to load.
+    if device.type == "cpu":
+        from aoc_app.kernels.cpu import CpuSweep
+
+        return CpuSweep
+    return ReferenceSweep
+
+
+def _probe(kernel: Kernel, device: torch.device, backward: bool) -> list[Tensor]:
+    """Two sweeps over a small fixed problem, and the gradients if they will be needed."""
+    generator = torch.Generator().manual_seed(0)
+
+    def draw(*shape: int) -> Tensor:
+        return (0.5 * torch.randn(shape, generator=generator)).to(device).requires_grad_(backward)
+
+    leaves = pose, presence, weight = draw(2, 18, 16), draw(2, 18), draw(6, 7, 4, 4)
+    windows = torch.arange(18, device=device).unfold(0, 12, 6)
+    sweep = kernel(Children(pose, presence.sigmoid(), windows, weight, draw(12, 2).detach()))
+    first = sweep(None)
+    moments = sweep(Gaussians(first.mean, first.variance, first.mass.log()))
+    if not backward:
+        return list(moments)
+    return [*moments, *torch.autograd.grad(sum(m.square().sum() for m in moments), leaves)]
+
+
+@cache
+def _checked(device: torch.device, backward: bool) -> Kernel:
+    try:
+        kernel = _fused(device)
+        with torch.inference_mode(False), torch.autocast(device.type, enabled=False):
+            found, expected = (_probe(k, device, backward) for k in (kernel, ReferenceSweep))
+        torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-3)
+    except Exception as error:  # compilers fail in many ways, and the reference always works
+        reason = str(error).strip().partition("\n")[0]
+        warnings.warn(
+            f"The fused EM kernel does not work on {device} ({type(error).__name__}: {reason}). "
+            "Using the slower reference.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return ReferenceSweep
+    return kernel
+
+
+def kernel_for(device: torch.device, *, backward: bool) -> Kernel:
+    """Inference asks without `backward`, and so never waits for that pass to compile."""
+    with _first_use:
+        return _checked(device, backward)
+
+
+def kernel_name(device: torch.device) -> str:
+    """The kernel that training uses on this device: "cpu", "triton" or "reference"."""
+    return kernel_for(device, backward=True).__name__.removesuffix("Sweep").lower()

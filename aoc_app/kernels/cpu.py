@@ -1,0 +1,106 @@
+"""The fused CPU sweep as an autograd function: padding, layout and threads."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor
+
+from aoc_app.kernels import cpu_sweep
+from aoc_app.kernels.compiling import share_out, worker_count
+from aoc_app.kernels.lanes import LANES
+from aoc_app.kernels.reference import Children, Gaussians, Moments
+
+
+def _arrays(tensors: Any) -> tuple[Any, ...]:
+    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
+
+
+def _scratch(blocks: int) -> Any:
+    # From torch, whose memory starts on a cache line.
+    return torch.empty(blocks * cpu_sweep.SCRATCH_ROWS, LANES).numpy()
+
+
+class _Sweep(torch.autograd.Function):
+    """Takes pose, activation, weight and, after the first sweep, mean, variance and bias."""
+
+    @staticmethod
+    def forward(ctx: Any, layout: Any, parents: int, first: bool, *inputs: Tensor) -> Any:
+        images, blocks = len(inputs[0]), inputs[2].shape[1]
+        shape = (images, len(layout[0]), blocks)
+        outputs = tuple(torch.empty(*shape, entries, LANES) for entries in (1, 16, 16))
+        arguments = (_arrays(inputs), layout, _arrays(outputs), parents, first)
+        share_out(lambda _, a, b: cpu_sweep.forward(*arguments, _scratch(blocks), a, b), images)
+        ctx.save_for_backward(*inputs, *outputs)
+        ctx.settings = layout, parents, first
+        return outputs
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, *d_outputs: Tensor) -> Any:
+        layout, parents, first = ctx.settings
+        saved = ctx.saved_tensors
+        pose, activation, weight, *gaussians = saved[:6]
+        d_children = torch.zeros(pose.shape), torch.zeros(activation.shape)
+        d_weights = torch.zeros(worker_count(len(pose)), *weight.shape)
+        d_gaussians = [torch.empty(part.shape) for part in gaussians]
+        known = _arrays(saved[:6]), layout, _arrays(saved[6:]), _arrays(d_outputs)
+
+        def work(worker: int, start: int, stop: int) -> None:
+            wanted = _arrays([*d_children, d_weights[worker], *d_gaussians])
+            scratch = _scratch(weight.shape[1])
+            cpu_sweep.backward(*known, wanted, parents, first, scratch, start, stop)
+
+        share_out(work, len(pose))
+        return None, None, None, *d_children, d_weights.sum(0), *d_gaussians
+
+
+class CpuSweep:
+    """Sweeps over one set of children without storing their votes."""
+
+    def __init__(self, children: Children) -> None:
+        self.parents = children.weight.shape[1]
+        self.children = (
+            children.pose.contiguous(),
+            children.activation.contiguous(),
+            self._pack(children.weight.flatten(-2), 0.0),
+        )
+        # The last tile is filled up with children that are not present.
+        count = children.windows.shape[1]
+        spare = -count % cpu_sweep.TILE
+        child = torch.arange(count + spare)
+        self.layout = _arrays(
+            [
+                F.pad(children.windows, (0, spare)),
+                child % len(children.weight),
+                F.pad(children.offset, (0, 0, 0, spare)),
+                (child < count).float(),
+            ]
+        )
+
+    def _pack(self, tensor: Tensor, fill: float) -> Tensor:
+        """Lay the parents along the lanes. The kernel's own outputs need no copy."""
+        if spare := -self.parents % LANES:
+            tensor = F.pad(tensor, (0, 0, 0, spare), value=fill)
+        pattern = "... (block lane) entry -> ... block entry lane"
+        return rearrange(tensor, pattern, lane=LANES).contiguous()
+
+    def _unpack(self, tensor: Tensor) -> Tensor:
+        tensor = rearrange(tensor, "... block entry lane -> ... (block lane) entry")
+        return tensor[..., : self.parents, :] if self.parents % LANES else tensor
+
+    def __call__(self, parents: Gaussians | None) -> Moments:
+        if parents is None:
+            gaussians = [torch.empty(0, 0, 0, 0, 0)] * 3
+        else:
+            gaussians = [
+                self._pack(parents.mean, 0.0),
+                self._pack(parents.variance, 1.0),
+                self._pack(parents.bias.unsqueeze(-1), -torch.inf),
+            ]
+        packed = _Sweep.apply(
+            self.layout, self.parents, parents is None, *self.children, *gaussians
+        )
+        mass, mean, variance = map(self._unpack, packed)
+        return Moments(mass.squeeze(-1), mean, variance)

@@ -1,0 +1,189 @@
+"""A vector of 16 floats for Numba, which LLVM lowers to AVX-512, AVX2 or NEON.
+
+Numba's own vectoriser does not find the layout that routing needs: one parent a lane.
+The functions here exist only inside compiled code.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FUSE = ("contract",)  # lets a * b + c become one instruction
+
+Lowering = tuple[Any, Callable[..., Any]]
+
+
+class _Vector(types.Type):
+    """Sixteen floats in registers."""
+
+
+class _Rows(types.Type):
+    """A pointer to consecutive vectors: `rows[i]` loads or stores one, `rows + i` moves on."""
+
+
+_vector, _rows = _Vector("lanes.vector"), _Rows("lanes.rows")
+_floats = types.CPointer(types.float32)
+register_model(_Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(_Rows)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS.as_pointer())
+)
+
+
+def _emits(signature: Any, emit: Callable[..., ir.Value]) -> Lowering:
+    return signature, lambda context, builder, _, arguments: emit(builder, *arguments)
+
+
+def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, order: list[int]) -> ir.Value:
+    return builder.shuffle_vector(a, b, _INTEGERS(order))
+
+
+def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _butterfly(builder: ir.IRBuilder, x: ir.Value, combine: Callable[..., ir.Value]) -> ir.Value:
+    for stride in (8, 4, 2, 1):
+        x = combine(builder, x, _shuffle(builder, x, x, [i ^ stride for i in range(LANES)]))
+    return x
+
+
+@intrinsic
+def rows(typing: Any, array: Any) -> Lowering:
+    """View a contiguous float32 array as vectors."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> ir.Value:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return builder.bitcast(data, _FLOATS.as_pointer())
+
+    return _rows(array), emit
+
+
+@intrinsic
+def floats(typing: Any, pointer: Any) -> Lowering:
+    """View vectors as single floats."""
+    return _emits(_floats(_rows), lambda b, p: b.bitcast(p, ir.FloatType().as_pointer()))
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Lowering:
+    """The same number in every lane."""
+
+    def emit(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        one = builder.insert_element(_FLOATS(ir.Undefined), x, ir.IntType(32)(0))
+        return _shuffle(builder, one, one, [0] * LANES)
+
+    return _emits(_vector(types.float32), emit)
+
+
+@intrinsic
+def first_lane(typing: Any, x: Any) -> Lowering:
+    return _emits(types.float32(_vector), lambda b, x: b.extract_element(x, ir.IntType(32)(0)))
+
+
+@intrinsic
+def maximum(typing: Any, a: Any, b: Any) -> Lowering:
+    return _emits(_vector(_vector, _vector), _larger)
+
+
+@intrinsic
+def max_of_lanes(typing: Any, x: Any) -> Lowering:
+    """The largest lane, in every lane."""
+    return _emits(_vector(_vector), lambda b, x: _butterfly(b, x, _larger))
+
+
+@intrinsic
+def sum_of_lanes(typing: Any, x: Any) -> Lowering:
+    """The sum of the lanes, in every lane."""
+    return _emits(_vector(_vector), lambda b, x: _butterfly(b, x, ir.IRBuilder.fadd))
+
+
+@intrinsic
+def fold(typing: Any, a: Any, b: Any) -> Lowering:
+    """Sums of neighbouring lanes: a's eight, then b's. A tree of folds sums 16 vectors at once."""
+
+    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+        even, odd = (_shuffle(builder, a, b, list(range(i, 2 * LANES, 2))) for i in (0, 1))
+        return builder.fadd(even, odd)
+
+    return _emits(_vector(_vector, _vector), emit)
+
+
+@intrinsic
+def exp(typing: Any, x: Any) -> Lowering:
+    """e^x for x <= 0. Below -30 it is zero, which keeps slow denormals out of later products."""
+
+    def emit(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        def constant(value: float) -> ir.Value:
+            return _FLOATS([value] * LANES)
+
+        rint = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), "llvm.rint.v16f32"
+        )
+        negligible = builder.fcmp_ordered("<", x, constant(-30.0))
+        x = builder.select(negligible, constant(0.0), x)
+        # e^x = 2^n * e^rest, and |rest| < 0.35 needs seven terms of the series.
+        n = builder.call(rint, [builder.fmul(x, constant(1 / math.log(2)))])
+        whole = builder.fmul(n, constant(math.log(2)), flags=_FUSE)
+        rest = builder.fsub(x, whole, flags=_FUSE)
+        series = constant(1 / math.factorial(6))
+        for power in range(5, -1, -1):
+            series = builder.fmul(series, rest, flags=_FUSE)
+            series = builder.fadd(series, constant(1 / math.factorial(power)), flags=_FUSE)
+        # Adding 2^23 leaves the biased exponent in the low bits, and is defined for NaN too.
+        biased = builder.bitcast(builder.fadd(n, constant(2.0**23 + 127)), _INTEGERS)
+        scale = builder.bitcast(builder.shl(biased, _INTEGERS([23] * LANES)), _FLOATS)
+        return builder.select(negligible, constant(0.0), builder.fmul(series, scale))
+
+    return _emits(_vector(_vector), emit)
+
+
+def _define(functions: list[Any], signature: Any, emit: Callable[..., ir.Value]) -> None:
+    """Give Python operators a meaning where their first operand is one of our types."""
+    binary = intrinsic(lambda typing, a, b: _emits(signature, emit))
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba compares the two signatures
+        return (lambda a, b: binary(a, b)) if a == signature.args[0] else None
+
+    for function in functions:
+        overload(function)(choose)
+
+
+def _arithmetic(instruction: str) -> Callable[..., ir.Value]:
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FUSE)
+
+
+_BINARY = _vector(_vector, _vector)
+_define([operator.add, operator.iadd], _BINARY, _arithmetic("fadd"))
+_define([operator.sub, operator.isub], _BINARY, _arithmetic("fsub"))
+_define([operator.mul, operator.imul], _BINARY, _arithmetic("fmul"))
+_define([operator.truediv], _BINARY, _arithmetic("fdiv"))
+_define([operator.add], _rows(_rows, types.intp), lambda b, p, i: b.gep(p, [i]))
+_define(
+    [operator.getitem], _vector(_rows, types.intp), lambda b, p, i: b.load(b.gep(p, [i]), align=4)
+)
+
+
+@intrinsic
+def _store(typing: Any, pointer: Any, index: Any, value: Any) -> Lowering:
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, arguments: Any) -> ir.Value:
+        pointer, index, value = arguments
+        builder.store(value, builder.gep(pointer, [index]), align=4)
+        return context.get_dummy_value()
+
+    return types.void(_rows, types.intp, _vector), emit
+
+
+@overload(operator.setitem)
+def _setitem(pointer, index, value):  # type: ignore[no-untyped-def]
+    if pointer == _rows:
+        return lambda pointer, index, value: _store(pointer, index, value)
+    return None

@@ -1,0 +1,98 @@
+"""The EM sweep in plain PyTorch. It keeps every vote, and the fused kernels must equal it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from einops import einsum, rearrange
+from jaxtyping import Float, Int
+from torch import Tensor
+
+# The weight of one extra vote at a parent's previous mean, so that an unclaimed parent stays put.
+MASS_FLOOR = 1e-4
+VARIANCE_FLOOR = 1e-2
+# Coordinate addition goes where a homogeneous 4x4 transform keeps its translation.
+OFFSET_ENTRIES = (3, 7)
+
+
+class Children(NamedTuple):
+    """All that a layer needs to compute its votes."""
+
+    pose: Float[Tensor, "batch capsule 16"]
+    activation: Float[Tensor, "batch capsule"]
+    windows: Int[Tensor, "window child"]
+    # Child i uses weight[i % shared], so that one type's weights can serve all its positions.
+    weight: Float[Tensor, "shared parent 4 4"]
+    offset: Float[Tensor, "child 2"]
+
+
+class Gaussians(NamedTuple):
+    """The parents as an E-step sees them. `bias` is the log of activation over normaliser."""
+
+    mean: Float[Tensor, "batch window parent pose"]
+    variance: Float[Tensor, "batch window parent pose"]
+    bias: Float[Tensor, "batch window parent"]
+
+
+class Moments(NamedTuple):
+    """What an M-step finds."""
+
+    mass: Float[Tensor, "batch window parent"]
+    mean: Float[Tensor, "batch window parent pose"]
+    variance: Float[Tensor, "batch window parent pose"]
+
+
+# A kernel takes a layer's children and gives their sweep. The first sweep has no parents yet.
+Sweep = Callable[[Gaussians | None], Moments]
+Kernel = Callable[[Children], Sweep]
+
+
+def cast_votes(children: Children) -> Float[Tensor, "batch window child parent pose"]:
+    """V_ij = pose_i @ W_ij, plus the child's coordinates."""
+    pose = children.pose[:, children.windows].unflatten(-1, (4, 4))
+    weight = children.weight.repeat(pose.shape[2] // len(children.weight), 1, 1, 1)
+    votes = einsum(pose, weight, "b w i row k, i j k column -> b w i j row column").flatten(-2)
+    shift = votes.new_zeros(len(weight), 1, 16)
+    for axis, entry in enumerate(OFFSET_ENTRIES):
+        shift[:, 0, entry] = children.offset[:, axis]
+    return votes + shift
+
+
+def e_step(
+    votes: Float[Tensor, "batch window child parent pose"], parents: Gaussians | None
+) -> Float[Tensor, "batch window child parent"]:
+    """Share each child among the parents that explain its votes (r_ij; densities of Eq. 7-9)."""
+    if parents is None:
+        return votes.new_full(votes.shape[:-1], 1 / votes.shape[-2])
+    mean, variance, bias = (part.unsqueeze(2) for part in parents)
+    # In log space: a product of 16 densities underflows float32.
+    return (bias - 0.5 * ((votes - mean).square() / variance).sum(-1)).softmax(-1)
+
+
+def m_step(
+    votes: Float[Tensor, "batch window child parent pose"],
+    claim: Float[Tensor, "batch window child parent"],
+    parents: Gaussians | None,
+) -> Moments:
+    """Fit each parent's Gaussian to the votes, weighted by claim = r_ij * a_i."""
+    previous = torch.zeros_like(votes[:, :, 0]) if parents is None else parents.mean
+    deviation = votes - previous.unsqueeze(2)
+    mass = claim.sum(2) + MASS_FLOOR
+    share = rearrange(claim / mass.unsqueeze(2), "b w i j -> b w i j 1")
+    step = (share * deviation).sum(2)
+    variance = (share * deviation.square()).sum(2) - step.square() + VARIANCE_FLOOR
+    return Moments(mass, previous + step, variance)
+
+
+class ReferenceSweep:
+    """Sweeps over one set of children, and remembers the votes and each assignment."""
+
+    def __init__(self, children: Children) -> None:
+        self.votes = cast_votes(children)
+        self.child_activation = children.activation[:, children.windows]
+        self.assignments: list[Float[Tensor, "batch window child parent"]] = []
+
+    def __call__(self, parents: Gaussians | None) -> Moments:
+        assignment = e_step(self.votes, parents)
+        self.assignments.append(assignment)
+        return m_step(self.votes, assignment * self.child_activation.unsqueeze(-1), parents)

@@ -1,0 +1,1 @@
+"""Routing algorithms: how parents find their children."""

@@ -1,0 +1,53 @@
+"""EM routing (Hinton et al., 2018; Eq. 7-11 of AOC-Caps). The sweeps are in `kernels`."""
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from aoc_app.core.trace import Routing
+from aoc_app.kernels.choice import kernel_for
+from aoc_app.kernels.reference import Children, Gaussians, Moments, ReferenceSweep, Sweep
+
+Pose = Float[Tensor, "batch window parent pose"]
+Logit = Float[Tensor, "batch window parent"]
+
+
+class EmRouting(nn.Module):
+    def __init__(self, *, parents: int, iterations: int) -> None:
+        super().__init__()
+        self.iterations = iterations
+        self.beta_a = nn.Parameter(torch.zeros(parents))
+        self.beta_u = nn.Parameter(torch.zeros(parents))
+        self.log_gain = nn.Parameter(torch.zeros(()))  # the paper's lambda, learned
+
+    def _iterate(self, sweep: Sweep) -> list[tuple[Moments, Logit]]:
+        steps, parents = [], None
+        for _ in range(self.iterations):
+            mass, mean, variance = moments = sweep(parents)
+            log_sigma = 0.5 * variance.log().sum(-1)
+            # Eq. 10-11, with the cost scaled to order one for any size of window.
+            cost = (self.beta_u + log_sigma / mean.shape[-1]) * mass / mass.mean(-1, keepdim=True)
+            logit = self.beta_a - self.log_gain.exp() * cost
+            parents = Gaussians(mean, variance, F.logsigmoid(logit) - log_sigma)
+            steps.append((moments, logit))
+        return steps
+
+    def forward(self, children: Children) -> tuple[Pose, Logit]:
+        kernel = kernel_for(children.pose.device, backward=torch.is_grad_enabled())
+        fusable = children.pose.dtype == torch.float32
+        moments, logit = self._iterate((kernel if fusable else ReferenceSweep)(children))[-1]
+        return moments.mean, logit
+
+    def traced(self, children: Children) -> tuple[Pose, Logit, Routing]:
+        sweep = ReferenceSweep(children)
+        moments, logits = zip(*self._iterate(sweep), strict=True)
+        routing = Routing(
+            votes=sweep.votes,
+            child_activation=sweep.child_activation,
+            assignment=torch.stack(sweep.assignments, 1),
+            mean=torch.stack([step.mean for step in moments], 1),
+            variance=torch.stack([step.variance for step in moments], 1),
+            activation=torch.stack(logits, 1).sigmoid(),
+        )
+        return moments[-1].mean, logits[-1], routing

@@ -1,0 +1,103 @@
+"""AOC-Caps (Zhang et al., 2022): attentive octave convolutions, then capsules."""
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from aoc_app.core.grid import Grid
+from aoc_app.core.settings import ModelSettings
+from aoc_app.core.trace import Trace
+from aoc_app.layers.capsules import MatrixCapsules, PrimaryMatrices, PrimaryVectors, VectorClasses
+from aoc_app.layers.octave import OctaveLayer
+from aoc_app.models.base import Classifier, Images, Logits
+
+CHANNELS, PRIMARY_TYPES, HIDDEN_TYPES, VECTOR_WIDTH = 64, 8, 16, 8
+
+
+class AocFeatures(nn.Module):
+    """The stem, which halves the image, and the AOC layer."""
+
+    def __init__(
+        self, in_channels: int, settings: ModelSettings, attention: bool, max_pool: bool
+    ) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(in_channels, CHANNELS, 3, stride=2, padding=1, bias=False)
+        self.stem_norm = nn.BatchNorm2d(CHANNELS)
+        self.octave = OctaveLayer(
+            channels=CHANNELS,
+            alpha=settings.alpha,
+            cbam_kernel=settings.cbam_kernel,
+            attention=attention,
+            max_pool=max_pool,
+        )
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Images, trace: Trace | None) -> Float[Tensor, "batch channel y x"]:
+        stem = self.stem(2 * images - 1).contiguous(memory_format=torch.channels_last)
+        stem = self.stem_norm(stem).relu()
+        merged = self.octave(stem, trace)
+        if trace is not None:
+            trace.stages |= {"stem": stem, "merged": merged}
+        return merged
+
+
+class AocCaps(Classifier):
+    """Matrix capsules with EM routing: primary, two convolutional layers, and the classes."""
+
+    def __init__(
+        self,
+        *,
+        in_channels: int,
+        num_classes: int,
+        image_size: int,
+        settings: ModelSettings,
+        attention: bool = True,
+        max_pool: bool = True,
+    ) -> None:
+        super().__init__()
+        self.features = AocFeatures(in_channels, settings, attention, max_pool)
+        self.primary = PrimaryMatrices(channels=CHANNELS, types=PRIMARY_TYPES)
+        grid = Grid(side=(image_size + 1) // 2, types=PRIMARY_TYPES, origin=0, step=2)
+        self.capsules = nn.ModuleDict()
+        for name, types, kernel, stride in [
+            ("conv1", HIDDEN_TYPES, 3, 2),
+            ("conv2", HIDDEN_TYPES, 3, 1),
+            ("class", num_classes, None, 1),
+        ]:
+            self.capsules[name] = layer = MatrixCapsules(
+                name,
+                below=grid,
+                types=types,
+                kernel=kernel,
+                stride=stride,
+                iterations=settings.iterations,
+            )
+            grid = layer.above
+
+    def forward(self, images: Images, trace: Trace | None = None) -> Logits:
+        pose, logit = self.primary(self.features(images, trace))
+        # Variances and densities need float32, whatever the convolutions use.
+        with torch.autocast(images.device.type, enabled=False):
+            for layer in self.capsules.values():
+                pose, logit = layer(pose, logit, trace)
+        return logit
+
+
+class AocCapsDynamic(Classifier):
+    """The same features under 8-D vector capsules, routed straight to the classes."""
+
+    def __init__(
+        self, *, in_channels: int, num_classes: int, image_size: int, settings: ModelSettings
+    ) -> None:
+        super().__init__()
+        self.features = AocFeatures(in_channels, settings, attention=True, max_pool=True)
+        self.primary = PrimaryVectors(channels=CHANNELS, types=PRIMARY_TYPES, width=VECTOR_WIDTH)
+        grid = Grid(side=(image_size + 3) // 4, types=PRIMARY_TYPES, origin=0, step=4)
+        self.classes = VectorClasses(
+            below=grid, classes=num_classes, width=VECTOR_WIDTH, iterations=settings.iterations
+        )
+
+    def forward(self, images: Images, trace: Trace | None = None) -> Logits:
+        pose = self.primary(self.features(images, trace))
+        with torch.autocast(images.device.type, enabled=False):
+            return self.classes(pose, trace)
