@@ -1,0 +1,21 @@
+"""AOC-Caps: attentive octave convolutions, matrix capsules, and the tools to see inside them."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command and the app start without torch.
+_HOMES = {
+    "UserError": "core.errors",
+    "build_model": "models.registry",
+    "load_dataset": "data.catalogue",
+    "load_run": "runs.run",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return resolve_name(f"{__name__}.{_HOMES[name]}:{name}")

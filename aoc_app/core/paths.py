@@ -32,3 +32,9 @@ def app_dir() -> Path:
 
 def shipped_dir() -> Path:
     return app_dir() / "checkpoints"
+
+
+def python_environment() -> dict[str, str]:
+    """For child processes, which must find this package even where it is not installed."""
+    roots = [os.environ.get("PYTHONPATH"), str(app_dir())]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, roots)), "PYTHONUTF8": "1"}

@@ -1,17 +1,49 @@
 """What can be chosen about a model and its training, and the named recipes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from aoc_app.core.errors import UserError
 
 SPLITS = ("train", "val", "test")
+REMEDIES = {
+    "none": "Every image counts the same.",
+    "logit-adjustment": "The log of each class's frequency is added to its logit in training.",
+    "class-weights": "Each image's loss is divided by the frequency of its class.",
+    "balanced-sampling": "Batches draw every class equally often.",
+    "focal-loss": "Images that are already right count for less (gamma = 2).",
+    "class-layer": "Only the class layer of a finished run is retrained, on balanced batches.",
+}
 
 
 def _require(holds: bool, name: str, value: object, rule: str) -> None:
     if not holds:
         raise UserError(f"{name} must be {rule}, not {value}.")
+
+
+def class_number(text: str, names: tuple[str, ...]) -> int:
+    """A class by its name, in any letter case, or else by its number."""
+    for keys in ([name.casefold() for name in names], [str(c) for c in range(len(names))]):
+        if text.strip().casefold() in keys:
+            return keys.index(text.strip().casefold())
+    raise UserError(f"There is no class '{text}'. Choose from: {', '.join(names)}.")
+
+
+@dataclass(frozen=True)
+class DataInfo:
+    """What a run remembers of its dataset."""
+
+    name: str
+    source: str  # a name in the catalogue, or an absolute path
+    class_names: tuple[str, ...]
+    channels: int
+    size: int
+    checksum: str
+    official: bool  # built in, or a file with its publisher's checksum
+    # Whether a mirror image, and a turn by any angle, keep the label.
+    mirror: bool = False
+    turn: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,20 +71,22 @@ class Recipe:
     weight_decay: float = 0.0
     one_cycle: bool = False
     augment: bool = False
-    logit_adjustment: float = 0.0
+    remedy: str = "none"
+    # The kept weights are a moving average over this share of the run. 0 keeps them as they are.
+    averaging: float = 0.0
 
     def __post_init__(self) -> None:
         _require(self.epochs >= 1, "Epochs", self.epochs, "1 or more")
         _require(self.batch_size >= 2, "The batch size", self.batch_size, "2 or more")
         usable = 0 < self.learning_rate < math.inf
         _require(usable, "The learning rate", self.learning_rate, "above 0")
+        _require(self.remedy in REMEDIES, "The remedy", self.remedy, f"one of {', '.join(REMEDIES)}")
 
 
+_TUNED = Recipe(30, 4e-3, weight_decay=0.05, one_cycle=True, augment=True, averaging=0.04)
 RECIPES = {
-    "tuned": Recipe(30, 4e-3, weight_decay=0.05, one_cycle=True, augment=True),
-    "balanced": Recipe(
-        30, 4e-3, weight_decay=0.05, one_cycle=True, augment=True, logit_adjustment=1.0
-    ),
+    "tuned": _TUNED,
+    "balanced": replace(_TUNED, remedy="logit-adjustment"),
     "paper": Recipe(120, 3e-3, loss="capsule"),
 }
 RECIPE_SUMMARIES = {

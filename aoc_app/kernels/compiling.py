@@ -1,8 +1,10 @@
 """Compiling CPU kernels once, and running them on every core."""
 
+import ctypes
 import hashlib
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,11 @@ import torch
 
 from aoc_app.core.paths import cache_dir
 
+# Fixed, so that sums over chunks do not depend on the number of threads.
+CHUNKS = 16
 # Numba's own pool aborts the process when two threads enter it, and every browser tab is a thread.
 _pool = ThreadPoolExecutor(thread_name_prefix="aoc-kernel")
+_torch_library = ctypes.CDLL(torch._C.__file__)
 
 
 def compiled(function: Callable[..., None]) -> Callable[..., None]:
@@ -28,15 +33,45 @@ def compiled(function: Callable[..., None]) -> Callable[..., None]:
         config.CACHE_DIR = previous
 
 
-def worker_count(images: int) -> int:
-    return max(1, min(torch.get_num_threads(), images))
+def _on_openmp_threads(task: Callable[[], None], threads: int) -> None:
+    # Torch's idle threads spin for a while after each operation, and would starve a second pool.
+    callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: task())
+    _torch_library.GOMP_parallel(callback, None, threads, 0)
+
+
+def _on_own_threads(task: Callable[[], None], threads: int) -> None:
+    others = [_pool.submit(task) for _ in range(1, threads)]
+    task()
+    wait([other for other in others if not other.cancel()])
+
+
+_in_parallel = _on_openmp_threads if hasattr(_torch_library, "GOMP_parallel") else _on_own_threads
+
+
+def chunk_count(images: int) -> int:
+    return min(images, CHUNKS)
 
 
 def share_out(work: Callable[[int, int, int], None], images: int) -> None:
-    """Call `work(worker, start, stop)` for equal runs of the images, in parallel."""
-    workers = worker_count(images)
-    edges = [images * worker // workers for worker in range(workers + 1)]
-    others = [_pool.submit(work, i, edges[i], edges[i + 1]) for i in range(1, workers)]
-    work(0, edges[0], edges[1])
-    for other in others:
-        other.result()
+    """Call `work(chunk, start, stop)` for equal runs of the images, in parallel.
+
+    A free thread takes the next run, so a core that is busy elsewhere holds nobody up.
+    """
+    chunks = chunk_count(images)
+    waiting = deque(range(chunks))
+    failures: list[BaseException] = []
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    chunk = waiting.popleft()
+                except IndexError:
+                    return
+                work(chunk, images * chunk // chunks, images * (chunk + 1) // chunks)
+        except BaseException as failure:  # Ctrl-C too: nothing can be raised through OpenMP
+            failures.append(failure)
+
+    _in_parallel(drain, torch.get_num_threads())
+    if failures:
+        raise failures[0]

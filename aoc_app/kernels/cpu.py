@@ -8,7 +8,7 @@ from einops import rearrange
 from torch import Tensor
 
 from aoc_app.kernels import cpu_sweep
-from aoc_app.kernels.compiling import share_out, worker_count
+from aoc_app.kernels.compiling import chunk_count, share_out
 from aoc_app.kernels.lanes import LANES
 from aoc_app.kernels.reference import Children, Gaussians, Moments
 
@@ -17,9 +17,9 @@ def _arrays(tensors: Any) -> tuple[Any, ...]:
     return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
 
 
-def _scratch(blocks: int) -> Any:
+def _scratch(images: int, blocks: int) -> Any:
     # From torch, whose memory starts on a cache line.
-    return torch.empty(blocks * cpu_sweep.SCRATCH_ROWS, LANES).numpy()
+    return torch.empty(chunk_count(images), blocks * cpu_sweep.SCRATCH_ROWS, LANES).numpy()
 
 
 class _Sweep(torch.autograd.Function):
@@ -31,7 +31,8 @@ class _Sweep(torch.autograd.Function):
         shape = (images, len(layout[0]), blocks)
         outputs = tuple(torch.empty(*shape, entries, LANES) for entries in (1, 16, 16))
         arguments = (_arrays(inputs), layout, _arrays(outputs), parents, first)
-        share_out(lambda _, a, b: cpu_sweep.forward(*arguments, _scratch(blocks), a, b), images)
+        scratch = _scratch(images, blocks)
+        share_out(lambda i, a, b: cpu_sweep.forward(*arguments, scratch[i], a, b), images)
         ctx.save_for_backward(*inputs, *outputs)
         ctx.settings = layout, parents, first
         return outputs
@@ -42,18 +43,20 @@ class _Sweep(torch.autograd.Function):
         layout, parents, first = ctx.settings
         saved = ctx.saved_tensors
         pose, activation, weight, *gaussians = saved[:6]
-        d_children = torch.zeros(pose.shape), torch.zeros(activation.shape)
-        d_weights = torch.zeros(worker_count(len(pose)), *weight.shape)
-        d_gaussians = [torch.empty(part.shape) for part in gaussians]
+        d_pose, d_activation, *d_gaussians = map(torch.empty_like, [pose, activation, *gaussians])
+        d_weights = torch.empty(chunk_count(len(pose)), *weight.shape)
         known = _arrays(saved[:6]), layout, _arrays(saved[6:]), _arrays(d_outputs)
+        poses, activations, weights, *rest = _arrays([d_pose, d_activation, d_weights, *d_gaussians])
+        scratch = _scratch(len(pose), weight.shape[1])
 
-        def work(worker: int, start: int, stop: int) -> None:
-            wanted = _arrays([*d_children, d_weights[worker], *d_gaussians])
-            scratch = _scratch(weight.shape[1])
-            cpu_sweep.backward(*known, wanted, parents, first, scratch, start, stop)
+        def work(chunk: int, start: int, stop: int) -> None:
+            # Cleared by the thread that fills them, so that they are in its cache.
+            poses[start:stop] = activations[start:stop] = weights[chunk] = 0
+            wanted = poses, activations, weights[chunk], *rest
+            cpu_sweep.backward(*known, wanted, parents, first, scratch[chunk], start, stop)
 
         share_out(work, len(pose))
-        return None, None, None, *d_children, d_weights.sum(0), *d_gaussians
+        return None, None, None, d_pose, d_activation, d_weights.sum(0), *d_gaussians
 
 
 class CpuSweep:

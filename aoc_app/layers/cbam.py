@@ -1,6 +1,8 @@
 """CBAM: a channel gate, then a spatial gate (Woo et al., 2018; Eq. 3-4 of AOC-Caps)."""
 
 import torch
+import torch.nn.functional as F
+from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
@@ -19,10 +21,15 @@ class Cbam(nn.Module):
         self.spatial = nn.Conv2d(2, 1, kernel, padding=kernel // 2, bias=False)
 
     def forward(self, features: Float[Tensor, "batch channel y x"]) -> Branch:
+        # Pooling layers and matrix products, because on channels-last maps they and their
+        # gradients are several times faster than amax and mean.
+        side = features.shape[-2:]
         # Eq. 3: F' = sigmoid(MLP(mean F) + MLP(max F)) * F
-        pooled = torch.stack([features.mean((2, 3)), features.amax((2, 3))])
-        channel_gate = self.mlp(pooled).sum(0).sigmoid()
-        gated = features * channel_gate[:, :, None, None]
+        pooled = torch.stack([F.avg_pool2d(features, side), F.max_pool2d(features, side)])
+        channel_gate = self.mlp(pooled.flatten(2)).sum(0).sigmoid()
+        gated = rearrange(features, "b channel y x -> b y x channel") * channel_gate[:, None, None]
         # Eq. 4: F'' = sigmoid(conv([mean F'; max F'])) * F'
-        spatial_gate = self.spatial(torch.stack([gated.mean(1), gated.amax(1)], 1)).sigmoid()
-        return Branch(features, gated * spatial_gate, channel_gate, spatial_gate[:, 0])
+        summary = torch.stack([gated.sum(-1) / gated.shape[-1], gated.max(-1).values], 1)
+        spatial_gate = self.spatial(summary).sigmoid()[:, 0]
+        attended = rearrange(gated * spatial_gate[..., None], "b y x channel -> b channel y x")
+        return Branch(features, attended, channel_gate, spatial_gate)

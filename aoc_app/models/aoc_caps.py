@@ -74,6 +74,10 @@ class AocCaps(Classifier):
             )
             grid = layer.above
 
+    @property
+    def class_layer(self) -> nn.Module:
+        return self.capsules["class"]
+
     def forward(self, images: Images, trace: Trace | None = None) -> Logits:
         pose, logit = self.primary(self.features(images, trace))
         # Variances and densities need float32, whatever the convolutions use.
@@ -96,6 +100,10 @@ class AocCapsDynamic(Classifier):
         self.classes = VectorClasses(
             below=grid, classes=num_classes, width=VECTOR_WIDTH, iterations=settings.iterations
         )
+
+    @property
+    def class_layer(self) -> nn.Module:
+        return self.classes
 
     def forward(self, images: Images, trace: Trace | None = None) -> Logits:
         pose = self.primary(self.features(images, trace))

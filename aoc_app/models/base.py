@@ -15,6 +15,11 @@ class Classifier(nn.Module):
     def forward(self, images: Images, trace: Trace | None = None) -> Logits:
         raise NotImplementedError
 
+    @property
+    def class_layer(self) -> nn.Module:
+        """The last layer, which can be retrained alone."""
+        raise NotImplementedError
+
     def trace(self, images: Images) -> Trace:
         trace = Trace()
         trace.logits = self(images, trace)

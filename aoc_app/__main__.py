@@ -1,0 +1,3 @@
+from aoc_app.cli import main
+
+main()

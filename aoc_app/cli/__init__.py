@@ -1,0 +1,35 @@
+"""The aoc-caps command. Each command imports what it needs, so that --help answers at once."""
+
+import sys
+
+import typer
+
+from aoc_app.cli import listings, results, serve, training
+from aoc_app.core.errors import UserError
+
+app = typer.Typer(
+    help="Train AOC-Caps, score it, and look inside it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("app")(serve.serve)
+for command in (
+    listings.datasets,
+    listings.download,
+    listings.variants,
+    listings.runs,
+    training.train,
+    results.evaluate,
+    results.predict,
+    results.trace,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="aoc-caps")
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

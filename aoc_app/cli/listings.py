@@ -1,0 +1,69 @@
+"""What there is: datasets, variants and runs."""
+
+from typing import Annotated, Any
+
+import typer
+
+from aoc_app.cli.output import AsJson, notes, print_json, print_table, progress_bar
+from aoc_app.models.registry import VARIANTS
+
+
+def _show(rows: list[dict[str, Any]], as_json: bool, *columns: str) -> None:
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(rows, columns)
+
+
+def datasets(as_json: AsJson = False) -> None:
+    """List the datasets, and whether each is on this machine."""
+    from aoc_app.data.catalogue import catalogue
+
+    rows = [
+        {"name": entry.name, "present": entry.present, "classes": len(entry.class_names)}
+        | {"channels": entry.channels, **entry.counts, "licence": entry.licence}
+        for entry in catalogue().values()
+    ]
+    _show(rows, as_json, *rows[0])
+
+
+def download(name: Annotated[str, typer.Argument(help="A name from `datasets`.")]) -> None:
+    """Download a dataset into AOC_DATA_DIR. A file that is there is left alone."""
+    from aoc_app.data.catalogue import find_entry
+    from aoc_app.data.download import download as fetch
+
+    entry = find_entry(name)
+    with progress_bar() as bar:
+        task = bar.add_task(entry.title)
+        fetch(entry, lambda done, total: bar.update(task, completed=done, total=total or None))
+    typer.echo(entry.file if entry.url else f"{entry.title} is built in.")
+
+
+def variants(as_json: AsJson = False) -> None:
+    """List the model variants."""
+    rows = [{"name": k, "routing": v.routing, "summary": v.summary} for k, v in VARIANTS.items()]
+    _show(rows, as_json, *rows[0])
+
+
+def runs(as_json: AsJson = False) -> None:
+    """List the shipped runs and your own."""
+    from aoc_app.jobs.queue import job_of
+    from aoc_app.runs.listing import list_runs
+
+    listing = list_runs()
+    rows = [
+        {
+            "name": run.name,
+            "dataset": run.record.data.name,
+            "variant": run.record.variant,
+            "recipe": run.record.recipe,
+            "epochs": run.record.training.epochs,
+            "state": job_of(run).state,
+            "shipped": run.shipped,
+            "folder": str(run.folder),
+        }
+        for run in listing.runs
+    ]
+    _show(rows, as_json, "name", "epochs", "state", "shipped")
+    for problem in listing.problems:
+        notes.print(f"Left out: {problem}")

@@ -1,0 +1,49 @@
+"""Results go to standard output, and progress to standard error."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Column, Table
+
+from aoc_app.core.files import json_text
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or listed name.")]
+
+notes = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+def progress_bar() -> Progress:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    return Progress(*columns, console=notes, transient=True, disable=not notes.is_terminal)
+
+
+def print_json(value: Any) -> None:
+    typer.echo(json_text(value).encode(), nl=False)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value is None else f"{value:.3f}" if isinstance(value, float) else str(value)
+
+
+def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    table = Table(*(Column(name, overflow="fold") for name in columns), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*(_cell(row[name]) for name in columns))
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 10_000  # a program that reads names must get them whole
+    console.print(table)
+
+
+def print_scores(scores: Mapping[str, Any], title: str) -> None:
+    names = ["accuracy", "precision", "recall", "f1", "f1_paper", "auc"]
+    print_table([{"split": title, **scores}], ["split", *names])
+    print_table(scores["per_class"], ["name", "support", "precision", "recall", "f1", "auc"])

@@ -1,0 +1,110 @@
+"""Commands that run a trained model: evaluate, predict and trace."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aoc_app.cli.output import (
+    AsJson,
+    Device,
+    RunName,
+    notes,
+    print_json,
+    print_scores,
+    print_table,
+    progress_bar,
+)
+from aoc_app.core.devices import pick_device, tune_process
+from aoc_app.core.files import npz_bytes, write_bytes
+
+Split = Annotated[str, typer.Option(help="train, val or test.")]
+Source = Annotated[str | None, typer.Option(help="A name or an .npz file. Default: the run's.")]
+
+
+def evaluate(
+    name: RunName,
+    dataset: Source = None,
+    split: Split = "test",
+    device: Device = "auto",
+    as_json: AsJson = False,
+    predictions: Annotated[Path | None, typer.Option(help="Write a CSV row an image.")] = None,
+) -> None:
+    """Score a run by running its model."""
+    from aoc_app.runs.run import load_run
+
+    run = load_run(name)
+    data = run.dataset(dataset)
+    part = data[split]
+    if not dataset and data.info.checksum != run.record.data.checksum:
+        notes.print(f"This copy of {data.info.name} is not the one that the run was trained on.")
+    tune_process()
+    from aoc_app.inference.logits import logits_of, on_device
+    from aoc_app.inference.splits import score_split
+    from aoc_app.inference.tables import predictions_table
+
+    model = on_device(run.model, pick_device(device))
+    with progress_bar() as bar:
+        task = bar.add_task("Scoring", total=1)
+        logits = logits_of(model, part.images, lambda done: bar.update(task, completed=done))
+    if predictions:
+        table = predictions_table(logits, part.labels)
+        write_bytes(predictions, table.to_csv(lineterminator="\n").encode())
+    scores = score_split(run, data, split, logits)
+    if as_json:
+        print_json(scores)
+    else:
+        print_scores(scores, split)
+
+
+def predict(
+    name: RunName,
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Image files.")],
+    device: Device = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Classify image files."""
+    import numpy as np
+
+    from aoc_app.data.images import read_image
+    from aoc_app.metrics import softmax
+    from aoc_app.runs.run import load_run
+
+    run = load_run(name)
+    data = run.record.data
+    pixels = np.stack([read_image(file, channels=data.channels, size=data.size) for file in images])
+    from aoc_app.inference.logits import logits_of, on_device
+
+    chances = softmax(logits_of(on_device(run.model, pick_device(device)), pixels))
+    rows = [
+        {
+            "file": str(file),
+            "predicted": int(row.argmax()),
+            "class": data.class_names[row.argmax()],
+            "probability": float(row.max()),
+            "probabilities": row.tolist(),
+        }
+        for file, row in zip(images, chances, strict=True)
+    ]
+    if as_json:
+        print_json(rows)
+    else:
+        print_table(rows, ["file", "class", "probability"])
+
+
+def trace(
+    name: RunName,
+    index: Annotated[int, typer.Option(help="The image's row in the split.")],
+    out: Annotated[Path, typer.Option(help="The .npz file to write.")],
+    split: Split = "test",
+    dataset: Source = None,
+) -> None:
+    """Save everything that the model computes for one image."""
+    from aoc_app.runs.run import load_run
+
+    run = load_run(name)
+    image = run.dataset(dataset)[split].image(index)
+    from aoc_app.inference.logits import trace_image
+
+    write_bytes(out, npz_bytes(trace_image(run.model, image).tensors()))
+    typer.echo(out)

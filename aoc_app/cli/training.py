@@ -1,0 +1,109 @@
+"""The train command."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from aoc_app.cli.output import notes, print_scores, progress_bar
+from aoc_app.core.devices import ALL_GPUS, describe, tune_process, unused_card
+from aoc_app.core.errors import UserError
+from aoc_app.core.settings import REMEDIES
+
+if TYPE_CHECKING:
+    from aoc_app.runs.status import Progress
+    from aoc_app.training.team import Team
+
+_UNSET = (None, ())
+
+
+def _option(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, show_default=False)
+
+
+def _follow(folder: Path | None, team: Team) -> None:
+    from aoc_app.jobs.estimate import duration_text
+    from aoc_app.runs.status import STOP
+    from aoc_app.training import loop
+    from aoc_app.training.epochs import Stopped
+
+    def listen(progress: Progress, row: dict[str, float] | None) -> None:
+        left = f", {duration_text(progress.seconds_left)} left" if progress.seconds_left else ""
+        bar.update(task, description=progress.doing + left, completed=progress.fraction)
+        if row:
+            notes.print(
+                "epoch {epoch:3.0f}  loss {train_loss:.3f}  val loss {val_loss:.3f}  accuracy "
+                "{val_accuracy:.3f}  recall {val_recall:.3f}  {images_per_second:.0f} images/s"
+                .format(**row)
+            )  # fmt: skip
+
+    try:
+        with progress_bar() as bar:
+            task = bar.add_task("Starting", total=1)
+            run = loop.train(folder, team, listen)
+    except (Stopped, KeyboardInterrupt) as cause:
+        if folder:
+            (folder / STOP).touch()
+            notes.print(f"Stopped. Go on with: aoc-caps train --resume {folder}")
+        raise typer.Exit(0 if isinstance(cause, Stopped) else 130) from None
+    if run:
+        split = "val" if run.record.skip_test else "test"
+        print_scores(run.metrics()[split], split)
+        typer.echo(f"Epoch {run.record.selected_epoch} was selected. The run is {run.name}")
+
+
+def train(
+    context: typer.Context,
+    dataset: Annotated[str | None, _option("A name from `datasets`, or an .npz file.")] = None,
+    variant: Annotated[str | None, _option("A name from `variants`. Default: aoc-caps.")] = None,
+    recipe: Annotated[str | None, _option("tuned (the default), balanced or paper.")] = None,
+    device: Annotated[str | None, _option("auto (the default), cpu, cuda, cuda:N or mps.")] = None,
+    seed: Annotated[int | None, _option("Default: 0.")] = None,
+    epochs: Annotated[int | None, _option("Default: the recipe's.")] = None,
+    learning_rate: Annotated[float | None, _option("Default: the recipe's.")] = None,
+    batch_size: Annotated[int | None, _option("Over all processes. Default: 96.")] = None,
+    iterations: Annotated[int | None, _option("Routing iterations. Default: 2.")] = None,
+    alpha: Annotated[float | None, _option("The high branch's share. Default: 0.5.")] = None,
+    cbam_kernel: Annotated[int | None, _option("The spatial gate's width. Default: 3.")] = None,
+    mirror: Annotated[bool | None, _option("Whether mirror images keep the label.")] = None,
+    turn: Annotated[bool | None, _option("Whether any rotation keeps the label.")] = None,
+    remedy: Annotated[str | None, _option(f"For rare classes: {', '.join(REMEDIES)}.")] = None,
+    start_from: Annotated[str | None, _option("Begin with this run's weights.")] = None,
+    thin: Annotated[list[str] | None, _option("CLASS=SHARE: train on part of a class.")] = None,
+    skip_test: Annotated[bool | None, _option("Leave the test split alone.", "--skip-test")] = None,
+    out: Annotated[Path | None, _option("The run's folder. Default: in AOC_RUNS_DIR.")] = None,
+    resume: Annotated[str | None, _option("Go on with this run from its last epoch.")] = None,
+    queued: Annotated[bool, typer.Option("--queued", hidden=True)] = False,
+) -> None:
+    """Train a model, select an epoch on validation, score it, and write a run."""
+    from aoc_app.runs.create import Request, create_run
+    from aoc_app.runs.run import load_run
+    from aoc_app.runs.status import LOCK, STOP, is_held
+
+    given = {f.name: v for f in fields(Request) if (v := context.params[f.name]) not in _UNSET}
+    if resume and (extra := sorted(given.keys() - {"device"}) + ["out"] * bool(out)):
+        flag = extra[0].replace("_", "-")
+        raise UserError(f"--resume keeps the run's own settings, so it takes no --{flag}.")
+    if not resume and not dataset:
+        raise UserError("Name a dataset with --dataset, or a run to go on with by --resume.")
+    # Under torchrun only the first process touches the run, so the others learn no device from it.
+    run = load_run(resume) if resume and os.environ.get("RANK", "0") == "0" else None
+    if run and "RANK" not in os.environ and run.record.requested_device != ALL_GPUS:
+        device = device or run.record.requested_device
+    if not resume:
+        Request(**given).record()  # a mistake should not wait for torch to load
+
+    tune_process()
+    from aoc_app.training.team import join_team
+
+    with join_team(device or "auto") as team:
+        if team.leads:
+            run = run or create_run(Request(**given), out)
+            if not queued and not is_held(run.folder / LOCK) and (run.folder / STOP).exists():
+                (run.folder / STOP).unlink()
+            notes.print(f"Training {run.name} on {describe(team.device)}. {unused_card() or ''}")
+        _follow(run.folder if run else None, team)

@@ -1,0 +1,16 @@
+"""Read-only mode, for an app that a whole class opens."""
+
+import os
+
+from aoc_app.core.errors import UserError
+
+READ_ONLY = "AOC_READ_ONLY"
+
+
+def read_only() -> bool:
+    return os.environ.get(READ_ONLY) == "1"
+
+
+def require_writable(action: str) -> None:
+    if read_only():
+        raise UserError(f"{action} is switched off: this app is read-only.")

@@ -1,0 +1,97 @@
+"""Choosing a device, and setting the process up to use it well. Torch is loaded on first use."""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+import re
+import shutil
+import warnings
+from functools import cache
+from typing import TYPE_CHECKING
+
+from aoc_app.core.errors import UserError
+
+if TYPE_CHECKING:
+    import torch
+
+ALL_GPUS = "all-gpus"  # a job's request for one process a GPU
+
+
+@cache
+def cuda_trouble() -> str | None:
+    """Why CUDA cannot be used, or None where it can."""
+    import torch
+
+    if not torch.backends.cuda.is_built():
+        return "this build of PyTorch is for the CPU only"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            # A card can be listed and still be too old for this build, so run something.
+            torch.ones(1, device="cuda").add(1).item()
+        except (RuntimeError, AssertionError) as error:
+            return str(error).strip().partition("\n")[0].rstrip(".")
+    return None
+
+
+def unused_card() -> str | None:
+    """A sentence for people whose NVIDIA card is present but unusable."""
+    if shutil.which("nvidia-smi") and (trouble := cuda_trouble()):
+        return f"An NVIDIA card is present but cannot be used: {trouble}."
+    return None
+
+
+def device_names() -> list[str]:
+    import torch
+
+    gpus = [] if cuda_trouble() else [f"cuda:{i}" for i in range(torch.cuda.device_count())]
+    return ["auto", "cpu", *gpus, *(["mps"] if torch.backends.mps.is_available() else [])]
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    import torch
+
+    name = name.lower()
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise UserError(f"There is no device '{name}'. Choose auto, cpu, cuda, cuda:N or mps.")
+    if name == "cpu" or (name == "auto" and cuda_trouble()):
+        return torch.device("cpu")
+    if name != "mps" and cuda_trouble():
+        raise UserError(f"The device {name} cannot be used: {cuda_trouble()}.")
+    name = "cuda:0" if name in ("auto", "cuda") else name
+    if name not in device_names():
+        raise UserError(f"This machine has no {name}. It has: {', '.join(device_names()[1:])}.")
+    # Scores should not depend on the device. Training asks for lower precision by itself.
+    torch.backends.cudnn.allow_tf32 = False
+    return torch.device(name)
+
+
+def describe(device: torch.device) -> str:
+    import torch
+
+    if device.type == "cuda":
+        return f"{torch.cuda.get_device_name(device)} ({device})"
+    return f"CPU, {torch.get_num_threads()} threads" if device.type == "cpu" else "Apple GPU"
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware: where it is emulated, it is slower than float32."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return wide and torch.cpu._is_avx512_bf16_supported()
+
+
+def tune_process() -> None:
+    """For a process of our own, before its first tensor: threads inherit the denormal mode."""
+    import torch
+
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each step hands its big tensors back, and the next one faults them in again.
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)

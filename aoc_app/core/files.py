@@ -1,0 +1,56 @@
+"""Writes that leave either the old file or the whole new one."""
+
+import io
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from aoc_app.core.errors import UserError
+
+
+# Windows refuses to replace a file while a reader has it open.
+@retry(
+    retry=retry_if_exception_type(PermissionError),
+    stop=stop_after_delay(3),
+    wait=wait_fixed(0.05),
+    reraise=True,
+)
+def _replace(draft: Path, target: Path) -> None:
+    os.replace(draft, target)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            _replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def json_text(value: Any) -> str:
+    """Indented JSON, in which NaN is null."""
+    return msgspec.json.format(msgspec.json.encode(value)).decode() + "\n"
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_bytes(path, json_text(value).encode())
+
+
+def npz_bytes(arrays: dict[str, Any]) -> bytes:
+    import numpy as np
+
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""Datasets: the catalogue, their files, and augmentation. Only `augment` loads torch."""

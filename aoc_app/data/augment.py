@@ -1,0 +1,37 @@
+"""Batches for a model, and random changes to them that keep the label."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from jaxtyping import Float, UInt8
+from torch import Tensor
+
+from aoc_app.core.settings import DataInfo
+
+Images = Float[Tensor, "batch channel y x"]
+DICE = 10  # the random numbers that one image needs
+_TILT, _ZOOM, _SHIFT, _CONTRAST, _BRIGHTNESS, _TINT = 0.2, 0.15, 0.14, 0.2, 0.08, 0.03
+
+
+def as_input(pixels: UInt8[Tensor, "batch y x channel"]) -> Images:
+    return pixels.permute(0, 3, 1, 2) / 255
+
+
+def augment(images: Images, dice: Float[Tensor, "batch dice"], data: DataInfo) -> Images:
+    """`dice` are uniform in [-1, 1]. Taking them in makes a step repeatable on any device."""
+    angle, zoom, flip, dx, dy, contrast, brightness = dice[:, :7].unbind(1)
+    angle = angle * (math.pi if data.turn else _TILT)
+    scale = (_ZOOM * zoom).exp()
+    cos, sin = scale * angle.cos(), scale * angle.sin()
+    side = torch.where(flip < 0, -1, 1) if data.mirror else 1
+    transform = torch.stack([side * cos, -sin, _SHIFT * dx, side * sin, cos, _SHIFT * dy], 1)
+    # Written out because affine_grid copies from the host, which a CUDA graph cannot hold.
+    axis = (torch.arange(data.size, device=images.device) + 0.5) * (2 / data.size) - 1
+    of_x, of_y, shift = transform.view(-1, 1, 1, 2, 3).unbind(-1)
+    grid = of_x * axis[:, None] + of_y * axis[:, None, None] + shift
+    images = F.grid_sample(images, grid, "bicubic", "reflection", align_corners=False)
+    mean = images.mean((1, 2, 3), keepdim=True)
+    light = _BRIGHTNESS * brightness[:, None] + _TINT * dice[:, 7 : 7 + data.channels]
+    gain = (_CONTRAST * contrast).exp().view(-1, 1, 1, 1)
+    return ((images - mean) * gain + mean + light[..., None, None]).clamp(0, 1)

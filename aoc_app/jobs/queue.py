@@ -1,0 +1,105 @@
+"""Queueing, stopping and watching jobs."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from aoc_app.core.access import require_writable
+from aoc_app.core.files import write_bytes
+from aoc_app.core.paths import python_environment, runs_dir
+from aoc_app.runs.create import Request, create_run
+from aoc_app.runs.listing import run_folders
+from aoc_app.runs.run import Run
+from aoc_app.runs.status import LOCK, STOP, Progress, is_held, read_progress
+
+QUEUED, STARTED, LOG = "queued", "started", "train.log"
+State = Literal["queued", "running", "stopping", "stopped", "failed", "finished"]
+
+
+def runner_lock() -> Path:
+    return runs_dir() / ".queue.lock"
+
+
+@dataclass(frozen=True)
+class Job:
+    run: Run
+    state: State
+    progress: Progress
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running", "stopping")
+
+    def log_tail(self, lines: int = 15) -> str:
+        path = self.run.folder / LOG
+        text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+        return "\n".join(text.splitlines()[-lines:])
+
+
+def job_of(run: Run) -> Job:
+    folder = run.folder
+    state: State
+    stop = (folder / STOP).exists()
+    if run.record.finished:
+        state = "finished"
+    elif (folder / QUEUED).exists():
+        state = "queued"
+    elif is_held(folder / LOCK) or ((folder / STARTED).exists() and is_held(runner_lock())):
+        state = "stopping" if stop else "running"
+    else:
+        state = "stopped" if stop else "failed"
+    return Job(run, state, read_progress(folder))
+
+
+def waiting() -> list[Path]:
+    """The queued runs' folders, the oldest request first."""
+    asked = {}
+    for folder in run_folders():
+        try:
+            asked[folder] = (folder / QUEUED).stat().st_mtime_ns
+        except FileNotFoundError:
+            continue
+    return sorted(asked, key=asked.__getitem__)
+
+
+def _start_runner() -> None:
+    # Away from the app's terminal and process group, so that jobs outlive both.
+    flags = 0
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    subprocess.Popen(
+        [sys.executable, "-m", "aoc_app.jobs.runner"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=python_environment(),
+        start_new_session=True,
+        creationflags=flags,
+    )
+
+
+def revive() -> None:
+    """Sets the queue going again, as after a restart of the machine."""
+    if waiting() and not is_held(runner_lock()):
+        _start_runner()
+
+
+def enqueue(run: Run) -> None:
+    require_writable("Training")
+    write_bytes(run.folder / QUEUED, b"")
+    _start_runner()
+
+
+def submit(request: Request) -> Run:
+    require_writable("Training")
+    enqueue(run := create_run(request))
+    return run
+
+
+def stop(run: Run) -> None:
+    """Asked by a file, since signals differ between systems."""
+    require_writable("Stopping a job")
+    write_bytes(run.folder / STOP, b"")
+    (run.folder / QUEUED).unlink(missing_ok=True)

@@ -1,0 +1,72 @@
+"""The detached process that works through the queue, one job at a time, and then ends."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from filelock import FileLock, Timeout
+
+from aoc_app.core.devices import ALL_GPUS
+from aoc_app.core.errors import UserError
+from aoc_app.jobs.queue import LOG, QUEUED, STARTED, runner_lock, waiting
+from aoc_app.runs.listing import run_folders
+from aoc_app.runs.record import read_record
+from aoc_app.runs.status import LOCK, PROGRESS, STOP, is_held
+
+
+def _give_way() -> None:
+    """Jobs inherit a low priority, so that the app stays quick."""
+    with suppress(psutil.Error, OSError):
+        if sys.platform == "win32":
+            psutil.Process().nice(psutil.BELOW_NORMAL_PRIORITY_CLASS)
+        else:
+            psutil.Process().nice(15)
+            # Linux shares the processor between sessions first, and this one is our own.
+            Path("/proc/self/autogroup").write_text("15", encoding="utf-8")
+
+
+def train_command(folder: Path) -> list[str]:
+    launcher = []
+    with suppress(UserError):  # the command itself will say what is wrong
+        if read_record(folder).requested_device == ALL_GPUS:
+            launcher = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=gpu"]
+    arguments = ["train", "--resume", str(folder), "--queued"]
+    return [sys.executable, *launcher, "-m", "aoc_app", *arguments]
+
+
+def _run(folder: Path) -> None:
+    # A stop also takes the job off the queue, so one that comes after this line is not lost.
+    (folder / STOP).unlink(missing_ok=True)
+    try:
+        (folder / QUEUED).replace(folder / STARTED)
+    except FileNotFoundError:
+        (folder / STOP).touch()
+        return
+    (folder / PROGRESS).unlink(missing_ok=True)
+    with (folder / LOG).open("ab") as log:
+        subprocess.run(train_command(folder), stdout=log, stderr=log, check=False)
+    (folder / STARTED).unlink(missing_ok=True)
+
+
+def main() -> None:
+    _give_way()
+    # The wait covers a runner that has just found the queue empty and is about to end.
+    with suppress(Timeout), FileLock(runner_lock(), timeout=3):
+        for folder in run_folders():
+            if (folder / STARTED).exists():  # left by a runner that died
+                (folder / STARTED).unlink()
+        while queue := waiting():
+            if any(is_held(folder / LOCK) for folder in run_folders()):
+                time.sleep(0.5)
+                continue
+            try:
+                _run(queue[0])
+            except OSError:  # its folder is gone or full: the others still get their turn
+                time.sleep(0.5)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,153 @@
+"""A request to train becomes a run folder that has not started yet."""
+
+import shlex
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from aoc_app.core.devices import ALL_GPUS
+from aoc_app.core.errors import UserError
+from aoc_app.core.files import write_bytes
+from aoc_app.core.paths import runs_dir
+from aoc_app.core.settings import RECIPES, ModelSettings, class_number
+from aoc_app.data.catalogue import load_dataset
+from aoc_app.models.registry import find_variant
+from aoc_app.runs.listing import remember
+from aoc_app.runs.record import RECORD, Record, write_record
+from aoc_app.runs.run import START, Run, load_run
+
+
+def _shares(entries: tuple[str, ...], names: tuple[str, ...]) -> dict[str, float]:
+    shares = {}
+    for entry in entries:
+        name, _, share = entry.rpartition("=")
+        try:
+            kept = float(share)
+        except ValueError:
+            kept = 0
+        if not name or not 0 < kept <= 1:
+            raise UserError(f"--thin takes CLASS=SHARE with a share above 0 up to 1, not '{entry}'.")
+        shares[names[class_number(name, names)]] = kept
+    return shares
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags of `aoc-caps train`. None leaves a setting to the recipe, model or dataset."""
+
+    dataset: str
+    variant: str = "aoc-caps"
+    recipe: str = "tuned"
+    device: str = "auto"
+    seed: int = 0
+    epochs: int | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    iterations: int | None = None
+    alpha: float | None = None
+    cbam_kernel: int | None = None
+    mirror: bool | None = None
+    turn: bool | None = None
+    remedy: str | None = None
+    start_from: str | None = None
+    thin: tuple[str, ...] = ()  # each as CLASS=SHARE
+    skip_test: bool = False
+
+    def _over(self, defaults: Any) -> Any:
+        given = {field.name: getattr(self, field.name, None) for field in fields(defaults)}
+        return replace(defaults, **{name: v for name, v in given.items() if v is not None})
+
+    def record(self) -> Record:
+        """Checks everything that can be checked before training starts."""
+        find_variant(self.variant)
+        if self.recipe not in RECIPES:
+            choices = ", ".join(RECIPES)
+            raise UserError(f"There is no recipe '{self.recipe}'. Choose from: {choices}.")
+        if not 0 <= self.seed < 2**32:
+            raise UserError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        model, training = self._over(ModelSettings()), self._over(RECIPES[self.recipe])
+        dataset = load_dataset(self.dataset)
+        names, thinned = dataset.info.class_names, _shares(self.thin, dataset.info.class_names)
+        counts = zip(names, dataset.counts("train").tolist(), strict=True)
+        if training.remedy == "class-layer" and not self.start_from:
+            raise UserError("The class-layer remedy retrains a run. Name it with --start-from.")
+        if self.start_from:
+            start = load_run(self.start_from)
+            start.dataset(self.dataset)
+            model = self._over(start.record.model)
+            if (start.record.variant, start.record.model) != (self.variant, model):
+                raise UserError(
+                    f"{start.name} is {start.record.variant} with {start.record.model}. "
+                    "A run that starts from it must be the same."
+                )
+        return Record(
+            variant=self.variant,
+            recipe=self.recipe,
+            seed=self.seed,
+            model=model,
+            training=training,
+            data=self._over(dataset.info),
+            train_counts=tuple(min(n, max(round(n * thinned.get(c, 1)), 1)) for c, n in counts),
+            thinned=thinned,
+            started_from=self.start_from,
+            skip_test=self.skip_test,
+            requested_device=self.device,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+        )
+
+    def command(self) -> str:
+        """The command line that asks for the same."""
+        words = ["aoc-caps", "train"]
+        if self.device == ALL_GPUS:
+            words = ["torchrun", "--standalone", "--nproc-per-node=gpu", "-m", "aoc_app", "train"]
+        for field in fields(self):
+            value, flag = getattr(self, field.name), field.name.replace("_", "-")
+            if value == field.default or value == ALL_GPUS:
+                continue
+            if isinstance(value, bool):
+                words.append(f"--{flag}" if value else f"--no-{flag}")
+                continue
+            for one in value if isinstance(value, tuple) else [value]:
+                words += [f"--{flag}", str(one)]
+        return shlex.join(words)
+
+
+def _numbered_folder(record: Record) -> Path:
+    stem = runs_dir() / record.data.name / f"{record.variant}-{record.recipe}"
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for number in count(1):
+        try:
+            (folder := stem.with_name(f"{stem.name}-{number}")).mkdir()
+            break
+        except FileExistsError:
+            continue
+    return folder
+
+
+def _claim(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    if (folder / RECORD).exists():
+        raise UserError(
+            f"{folder} already holds a run. Name another folder, or go on with it by --resume."
+        )
+    if any(folder.iterdir()):
+        raise UserError(f"{folder} is not empty. Name a new folder for the run.")
+    (folder / RECORD).touch(exist_ok=False)  # of two at the same moment, one fails here
+    return folder
+
+
+def create_run(request: Request, out: Path | None = None) -> Run:
+    record = request.record()
+    start = load_run(request.start_from).weights if request.start_from else None
+    try:
+        folder = _claim(out.expanduser().resolve()) if out else _numbered_folder(record)
+    except OSError as error:
+        raise UserError(f"Cannot make a run at {error.filename}: {error.strerror}.") from error
+    if start:
+        write_bytes(folder / START, start)  # a copy, since the other run may be deleted
+    write_record(folder, record)
+    if out:
+        remember(folder)
+    return Run(folder, record)

@@ -1,0 +1,65 @@
+"""run.json: everything needed to rebuild a run's model and to repeat its training."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from aoc_app.core.errors import UserError
+from aoc_app.core.files import write_json
+from aoc_app.core.settings import DataInfo, ModelSettings, Recipe
+
+FORMAT = 1
+RECORD = "run.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    format_version: int = FORMAT
+    variant: str
+    recipe: str
+    seed: int
+    model: ModelSettings
+    training: Recipe
+    data: DataInfo
+    train_counts: tuple[int, ...]  # after any thinning
+    thinned: dict[str, float] = field(default_factory=dict)  # the share kept, by class name
+    started_from: str | None = None
+    skip_test: bool = False
+    requested_device: str = "auto"
+    created: str
+    # The rest is filled in by training.
+    device: str | None = None
+    kernel: str | None = None
+    precision: str | None = None
+    cuda_graph: bool = False
+    world_size: int = 1
+    versions: dict[str, str] = field(default_factory=dict)
+    selected_epoch: int | None = None
+    finished: bool = False
+
+
+@dataclass
+class _Version:
+    format_version: int
+
+
+def read_record(folder: Path) -> Record:
+    path = folder / RECORD
+    try:
+        text = path.read_bytes()
+        version = msgspec.json.decode(text, type=_Version).format_version
+        if version > FORMAT:
+            raise UserError(
+                f"{path} is in format {version}, and this version reads up to {FORMAT}. "
+                "Upgrade aoc-caps to open it."
+            )
+        return msgspec.json.decode(text, type=Record)
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is damaged: {error}.") from error
+
+
+def write_record(folder: Path, record: Record) -> None:
+    write_json(folder / RECORD, record)

@@ -1,0 +1,1 @@
+"""Training: losses, one step, and the loop over epochs."""

@@ -1,0 +1,135 @@
+"""A model with its optimiser, and one step of learning."""
+
+import copy
+import math
+from contextlib import suppress
+
+import torch
+from jaxtyping import Float, Int, UInt8
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from aoc_app.core.devices import has_bfloat16
+from aoc_app.core.settings import Recipe
+from aoc_app.data.augment import as_input, augment
+from aoc_app.models.registry import find_variant
+from aoc_app.runs.record import Record
+from aoc_app.runs.run import new_model
+from aoc_app.training.graph import Backprop, graphed
+from aoc_app.training.losses import Objective
+from aoc_app.training.team import Team
+
+WARM_UP = 0.15  # the share of a one-cycle run in which the rate rises
+
+Batch = tuple[
+    UInt8[Tensor, "batch y x channel"], Int[Tensor, " batch"], Float[Tensor, "batch dice"]
+]
+
+
+def learning_rate(recipe: Recipe, progress: float) -> float:
+    """A function of progress alone, so it scales to any run and resuming needs no state."""
+    if not recipe.one_cycle:
+        return recipe.learning_rate
+    rising = 0.04 + 0.96 * progress / WARM_UP
+    falling = (1 + math.cos(math.pi * max(progress - WARM_UP, 0) / (1 - WARM_UP))) / 2
+    return recipe.learning_rate * min(rising, falling)
+
+
+def _floats(model: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]
+
+
+class Learner:
+    def __init__(self, record: Record, team: Team) -> None:
+        self.record, self.team, recipe = record, team, record.training
+        self.batch_size = min(recipe.batch_size, sum(record.train_counts))
+        self.steps_an_epoch = sum(record.train_counts) // self.batch_size
+        self.steps = self.steps_an_epoch * recipe.epochs
+        torch.manual_seed(record.seed)
+        self.model = new_model(record).to(team.device)
+        self.average = copy.deepcopy(self.model).eval()
+        self._pairs = _floats(self.average), _floats(self.model)
+        if recipe.remedy == "class-layer":  # Kang et al., 2020
+            self.model.eval().requires_grad_(False).class_layer.requires_grad_(True)
+        learning = [p for p in self.model.parameters() if p.requires_grad]
+        routing = find_variant(record.variant).routing
+        self.objective = Objective(recipe, routing, record.train_counts).to(team.device)
+        # Decay would only hold back the gains, the biases and routing's betas.
+        groups = [
+            {"params": [p for p in learning if (p.ndim > 1) == decays]}
+            | {"weight_decay": recipe.weight_decay * decays}
+            for decays in (True, False)
+        ]
+        self.optimizer = torch.optim.AdamW(groups, fused=True)
+        self.bfloat16 = has_bfloat16(team.device)
+        self._network = DistributedDataParallel(self.model) if team.size > 1 else self.model
+        self.graph: Backprop | None = None
+
+    def backprop(
+        self, pixels: Tensor, labels: Tensor, dice: Tensor, progress: Tensor
+    ) -> Float[Tensor, " 2"]:
+        """Sets the gradients. Returns this share of the batch's summed loss and right answers."""
+        self.model.zero_grad()
+        images = as_input(pixels)
+        if self.record.training.augment:
+            images = augment(images, dice, self.record.data)
+        with torch.autocast(images.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
+            logits = self._network(images)
+        loss = self.objective(logits, labels, progress).sum()
+        # Processes' gradients are averaged, and their shares of a batch may differ in size.
+        (loss * (self.team.size / self.batch_size)).backward()
+        return torch.stack([loss.detach(), (logits.argmax(1) == labels).sum()])
+
+    def capture(self, example: Batch, other: Batch) -> None:
+        if self.team.device.type == "cuda" and self.team.size == 1:
+            half = torch.full((), 0.5, device=self.team.device)
+            self.graph = graphed(self.backprop, self.model, [*example, half], [*other, half])
+
+    def step(self, batch: Batch, number: int) -> Float[Tensor, " 2"]:
+        recipe, progress = self.record.training, number / self.steps
+        tally = (self.graph or self.backprop)(
+            *batch, torch.full((), progress, device=self.team.device)
+        )
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(recipe, progress)
+        self.optimizer.step()
+        # Early on the average is short, or it would cling to the random start.
+        horizon = max(min(recipe.averaging * self.steps, number / 8), 1)
+        torch._foreach_lerp_(*self._pairs, 1 / horizon)
+        return tally
+
+    def batch_that_fits(self, batch: Batch) -> int | None:
+        """After running out of memory: the largest half, quarter and so on that does not."""
+        self._network, size = self.model, len(batch[0])
+        while (size := size // 2) >= 2:
+            with suppress(torch.OutOfMemoryError):
+                pixels, labels, dice = (part[:size] for part in batch)
+                self.backprop(pixels, labels, dice, dice.new_zeros(()))
+                return size * self.team.size
+        return None
+
+    def state(self) -> dict[str, Tensor]:
+        parts = {"model": self.model.state_dict(), "average": self.average.state_dict()}
+        parts |= {f"adam{i}": part for i, part in self.optimizer.state_dict()["state"].items()}
+        return {f"{name}/{key}": v for name, part in parts.items() for key, v in part.items()}
+
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        self.model.load_state_dict(weights)
+        self.average.load_state_dict(weights)
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        def part(name: str) -> dict[str, Tensor]:
+            return {k.partition("/")[2]: v for k, v in state.items() if k.startswith(f"{name}/")}
+
+        self.model.load_state_dict(part("model"))
+        self.average.load_state_dict(part("average"))
+        parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
+        # The fused optimiser needs each moment laid out in memory like its parameter.
+        moments = {
+            i: {
+                key: torch.empty_like(p).copy_(value) if key != "step" else value
+                for key, value in part(f"adam{i}").items()
+            }
+            for i, p in enumerate(parameters)
+        }
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})

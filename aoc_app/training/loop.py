@@ -1,0 +1,153 @@
+"""Takes a run from wherever it stands to its end: train, select on validation, evaluate."""
+
+import platform
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+import aoc_app
+from aoc_app.core.errors import UserError
+from aoc_app.core.files import write_json
+from aoc_app.core.settings import SPLITS
+from aoc_app.data.catalogue import load_dataset
+from aoc_app.data.dataset import Dataset
+from aoc_app.inference.splits import score_split, split_logits
+from aoc_app.kernels.choice import kernel_name
+from aoc_app.models.registry import find_variant
+from aoc_app.runs import status
+from aoc_app.runs.record import Record, read_record, write_record
+from aoc_app.runs.run import METRICS, START, Run
+from aoc_app.runs.status import Progress
+from aoc_app.training.checkpoint import RESUME, Checkpoint, load_checkpoint, snapshot
+from aoc_app.training.epochs import Epochs
+from aoc_app.training.learner import Learner
+from aoc_app.training.team import Team
+
+# Hears of progress, and with each finished epoch, of its row of the history.
+Listener = Callable[[Progress, dict[str, float] | None], None]
+
+
+class _Reporter:
+    """Tells the listener and the run's folder how training goes. Only the leader has a folder."""
+
+    def __init__(self, folder: Path | None, listener: Listener | None) -> None:
+        self.folder, self.listener = folder, listener
+        self.last, self._told = Progress("Starting"), 0.0
+        self._first: tuple[int, float] | None = None
+
+    def tell(self, progress: Progress, row: dict[str, float] | None = None) -> None:
+        self.last, self._told = progress, time.monotonic()
+        if self.folder:
+            status.write_progress(self.folder, progress)
+            if self.listener:
+                self.listener(progress, row)
+
+    def watch(self, learner: Learner, done: int) -> bool:
+        now = time.monotonic()
+        self._first = step, since = self._first or (done, now)
+        if now - self._told > 0.5:
+            left = (now - since) / (done - step) * (learner.steps - done) if done > step else None
+            epoch = (done - 1) // learner.steps_an_epoch + 1
+            doing = f"Epoch {epoch} of {learner.record.training.epochs}"
+            self.tell(Progress(doing, done / learner.steps, left))
+        return bool(self.folder and (self.folder / status.STOP).exists())
+
+
+def _as_trained(learner: Learner) -> Record:
+    record, device = learner.record, learner.team.device
+    libraries = {name: version(name) for name in ("torch", "numpy", "numba")}
+    return replace(
+        record,
+        device=str(device),
+        kernel=kernel_name(device) if find_variant(record.variant).routing == "em" else None,
+        precision="bfloat16" if learner.bfloat16 else "float32",
+        cuda_graph=learner.graph is not None,
+        world_size=learner.team.size,
+        versions={"aoc-caps": aoc_app.__version__, "python": platform.python_version()} | libraries,
+    )
+
+
+def _fit(epochs: Epochs, state: Checkpoint, reporter: _Reporter) -> Record:
+    learner, folder = epochs.learner, reporter.folder
+    epochs.prepare()
+    record = _as_trained(learner)
+    if folder:
+        write_record(folder, record)
+    for epoch in range(len(state.history) + 1, record.training.epochs + 1):
+        state.history.append(row := epochs.run(epoch))
+        if state.best_epoch == epoch:
+            state.best = snapshot(learner.average.state_dict())
+        state.learner = snapshot(learner.state())
+        if folder:
+            state.save(folder)
+            write_record(folder, replace(record, selected_epoch=state.best_epoch))
+        reporter.tell(reporter.last, row)
+    return replace(record, selected_epoch=state.best_epoch)
+
+
+def _finish(run: Run, dataset: Dataset, device: torch.device) -> Run:
+    splits = [split for split in SPLITS if split != "test" or not run.record.skip_test]
+    logits = {split: split_logits(run, dataset, split, str(device)) for split in splits}
+    write_json(run.folder / METRICS, {s: score_split(run, dataset, s, logits[s]) for s in splits})
+    write_record(run.folder, record := replace(run.record, finished=True))
+    for name in (RESUME, START, status.PROGRESS, status.STOP):
+        (run.folder / name).unlink(missing_ok=True)
+    for draft in run.folder.glob(".*.part"):  # left by a kill in the middle of a write
+        draft.unlink()
+    return Run(run.folder, record)
+
+
+def _train(team: Team, reporter: _Reporter) -> Run | None:
+    folder = reporter.folder
+    record, state = team.from_leader(
+        (read_record(folder), load_checkpoint(folder)) if folder else None
+    )
+    dataset = load_dataset(record.data.source)
+    if dataset.info.checksum != record.data.checksum:
+        raise UserError(f"{record.data.source} has changed since this run began.")
+    reporter.tell(Progress("Starting", len(state.history) / record.training.epochs))
+    learner = Learner(record, team)
+    if learner.batch_size < 2 * team.size:
+        raise UserError(f"{team.size} processes need a batch size of {2 * team.size} or more.")
+    if state.learner:
+        learner.restore(state.learner)
+    elif state.best:
+        learner.start_from(state.best)
+    epochs, trained = Epochs(learner, dataset, lambda done: reporter.watch(learner, done)), None
+    # Left before the trial of smaller batches, since an exception keeps its tensors alive.
+    with suppress(torch.OutOfMemoryError):
+        trained = _fit(epochs, state, reporter)
+    if trained is None:
+        fits = epochs.batch_that_fits()
+        advice = f"A batch size of {fits} fits." if fits else "No batch size fits: try the CPU."
+        raise UserError(f"{team.device} ran out of memory. {advice}")
+    if folder is None:
+        return None
+    reporter.tell(Progress("Scoring", 1.0))
+    state.publish(folder)
+    return _finish(Run(folder, trained), dataset, team.device)
+
+
+def train(folder: Path | None, team: Team, listener: Listener | None = None) -> Run | None:
+    """The leader passes the run's folder and gets the finished run. The others pass None."""
+    reporter = _Reporter(folder, listener)
+    with ExitStack() as stack:
+        if folder:
+            if read_record(folder).finished:
+                raise UserError(f"{folder} has finished, so there is nothing to resume.")
+            stack.enter_context(status.training_lock(folder))
+        try:
+            run = _train(team, reporter)
+        except UserError as error:
+            with suppress(UserError):  # the cause may be a full disk
+                reporter.tell(replace(reporter.last, error=str(error)))
+            raise
+    if folder:
+        with suppress(OSError):
+            (folder / status.LOCK).unlink()
+    return run

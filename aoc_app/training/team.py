@@ -1,0 +1,59 @@
+"""The processes that train one run. Without torchrun, the team is this process alone."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar, cast
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from aoc_app.core.devices import pick_device
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """The leader alone reads and writes the run, so machines need no shared folder."""
+        return self.rank == 0
+
+    @property
+    def share(self) -> slice:
+        """This process's rows of anything. No row is left out or repeated."""
+        return slice(self.rank, None, self.size)
+
+    def total(self, tensor: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(tensor := tensor.clone())
+        return tensor
+
+    def from_leader(self, value: T | None) -> T:
+        values = [value]
+        if self.size > 1:
+            dist.broadcast_object_list(values)
+        return cast(T, values[0])
+
+
+@contextmanager
+def join_team(device_name: str) -> Iterator[Team]:
+    device, size = pick_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
+    if device.type == "cuda":
+        device = pick_device(f"cuda:{os.environ['LOCAL_RANK']}") if size > 1 else device
+        torch.cuda.set_device(device)
+    if size == 1:
+        yield Team(device)
+        return
+    dist.init_process_group("nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo")
+    try:
+        yield Team(device, dist.get_rank(), size)
+    finally:
+        dist.destroy_process_group()
