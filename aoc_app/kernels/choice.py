@@ -13,11 +13,15 @@ _first_use = threading.Lock()
 
 
 def _fused(device: torch.device) -> Kernel:
-    # Imported late: Numba is slow to load.
+    # Imported late: Numba is slow to load, and Triton exists only on Linux.
     if device.type == "cpu":
         from aoc_app.kernels.cpu import CpuSweep
 
         return CpuSweep
+    if device.type == "cuda":
+        from aoc_app.kernels.gpu import TritonSweep
+
+        return TritonSweep
     return ReferenceSweep
 
 
