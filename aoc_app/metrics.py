@@ -55,7 +55,7 @@ def score(logits: Logits, labels: Labels, names: tuple[str, ...], *, official: b
         precision, recall, f1 = hits / called, hits / support, 2 * hits / (support + called)
     auc = np.full(len(names), np.nan)
     for c in np.flatnonzero(present & (support < len(labels))):
-        auc[c] = tm.binary_auroc(chances[:, c], (truth == c).long()).item()
+        auc[c] = tm.binary_auroc(chances[:, c], truth.eq(int(c)).long()).item()
     macro_precision = float(np.nan_to_num(precision[present]).mean())
     macro_recall = float(recall[present].mean())
     return Scores(

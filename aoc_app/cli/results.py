@@ -20,20 +20,24 @@ from aoc_app.core.files import npz_bytes, write_bytes
 
 Split = Annotated[str, typer.Option(help="train, val or test.")]
 Source = Annotated[str | None, typer.Option(help="A name or an .npz file. Default: the run's.")]
+RuleName = Annotated[str | None, typer.Option("--rule", help="Apply this saved decision rule.")]
 
 
 def evaluate(
     name: RunName,
     dataset: Source = None,
     split: Split = "test",
+    rule_name: RuleName = None,
     device: Device = "auto",
     as_json: AsJson = False,
     predictions: Annotated[Path | None, typer.Option(help="Write a CSV row an image.")] = None,
 ) -> None:
     """Score a run by running its model."""
     from aoc_app.runs.run import load_run
+    from aoc_app.runs.saved_rules import load_rule
 
     run = load_run(name)
+    rule = load_rule(run, rule_name) if rule_name else None
     data = run.dataset(dataset)
     part = data[split]
     if not dataset and data.info.checksum != run.record.data.checksum:
@@ -47,6 +51,7 @@ def evaluate(
     with progress_bar() as bar:
         task = bar.add_task("Scoring", total=1)
         logits = logits_of(model, part.images, lambda done: bar.update(task, completed=done))
+    logits = rule.apply(logits) if rule else logits
     if predictions:
         table = predictions_table(logits, part.labels)
         write_bytes(predictions, table.to_csv(lineterminator="\n").encode())
@@ -60,6 +65,7 @@ def evaluate(
 def predict(
     name: RunName,
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Image files.")],
+    rule_name: RuleName = None,
     device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -69,13 +75,16 @@ def predict(
     from aoc_app.data.images import read_image
     from aoc_app.metrics import softmax
     from aoc_app.runs.run import load_run
+    from aoc_app.runs.saved_rules import load_rule
 
     run = load_run(name)
+    rule = load_rule(run, rule_name) if rule_name else None
     data = run.record.data
     pixels = np.stack([read_image(file, channels=data.channels, size=data.size) for file in images])
     from aoc_app.inference.logits import logits_of, on_device
 
-    chances = softmax(logits_of(on_device(run.model, pick_device(device)), pixels))
+    logits = logits_of(on_device(run.model, pick_device(device)), pixels)
+    chances = softmax(rule.apply(logits) if rule else logits)
     rows = [
         {
             "file": str(file),

@@ -82,7 +82,7 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     wide = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return wide and torch.cpu._is_avx512_bf16_supported()
+    return wide and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def tune_process() -> None:

@@ -1,15 +1,17 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Stored files: writes that leave the old file or the whole new one, and checked reads."""
 
 import io
 import os
 import secrets
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 import msgspec
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from aoc_app.core.errors import UserError
+
+T = TypeVar("T")
 
 
 # Windows refuses to replace a file while a reader has it open.
@@ -46,6 +48,26 @@ def json_text(value: Any) -> str:
 
 def write_json(path: Path, value: Any) -> None:
     write_bytes(path, json_text(value).encode())
+
+
+class _Versioned(TypedDict):
+    format_version: int
+
+
+def read_versioned(path: Path, kind: type[T], newest: int) -> T:
+    try:
+        text = path.read_bytes()
+        version = msgspec.json.decode(text, type=_Versioned)["format_version"]
+        if version > newest:
+            raise UserError(
+                f"{path} is in format {version}, and this version reads up to {newest}. "
+                "Upgrade aoc-caps to open it."
+            )
+        return msgspec.json.decode(text, type=kind)
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise UserError(f"{path} is damaged: {error}.") from error
 
 
 def npz_bytes(arrays: dict[str, Any]) -> bytes:

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 class Grid:
     """A square of positions with `types` capsules at each, numbered by (y, x, type)."""
 
+    name: str
     side: int
     types: int
     origin: float  # the pixel under the first position
     step: float  # pixels from one position to the next
+    span: float  # the side, in pixels, of the patch that is drawn for a position
 
     @property
     def capsules(self) -> int:
@@ -20,7 +22,13 @@ class Grid:
     def centres(self) -> list[float]:
         return [self.origin + self.step * i for i in range(self.side)]
 
-    def above(self, *, types: int, kernel: int, stride: int) -> "Grid":
+    def above(self, name: str, *, types: int, kernel: int, stride: int) -> "Grid":
         """The grid of the parents of unpadded windows over this one."""
-        origin = self.origin + self.step * (kernel - 1) / 2
-        return Grid((self.side - kernel) // stride + 1, types, origin, self.step * stride)
+        side, reach = (self.side - kernel) // stride + 1, self.step * (kernel - 1)
+        origin = self.origin + reach / 2
+        return Grid(name, side, types, origin, self.step * stride, self.span + reach)
+
+    def locate(self, capsule: int) -> tuple[int, int, int]:
+        """A capsule's row, column and type."""
+        position, kind = divmod(capsule, self.types)
+        return *divmod(position, self.side), kind

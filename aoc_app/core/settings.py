@@ -80,7 +80,9 @@ class Recipe:
         _require(self.batch_size >= 2, "The batch size", self.batch_size, "2 or more")
         usable = 0 < self.learning_rate < math.inf
         _require(usable, "The learning rate", self.learning_rate, "above 0")
-        _require(self.remedy in REMEDIES, "The remedy", self.remedy, f"one of {', '.join(REMEDIES)}")
+        _require(
+            self.remedy in REMEDIES, "The remedy", self.remedy, f"one of {', '.join(REMEDIES)}"
+        )
 
 
 _TUNED = Recipe(30, 4e-3, weight_decay=0.05, one_cycle=True, augment=True, averaging=0.04)

@@ -38,12 +38,21 @@ class Routing:
 
 
 @dataclass(frozen=True)
+class Capsules:
+    """A layer's capsules, with each pose as the next layer reads it."""
+
+    pose: Float[Tensor, "*batch capsule pose"]
+    activation: Float[Tensor, "*batch capsule"]
+
+
+@dataclass(frozen=True)
 class Wiring:
-    """Which capsules of the layer below are the children in each window."""
+    """Which capsules of the layer below are the children in each window, and how they vote."""
 
     below: Grid
     above: Grid
     windows: Int[Tensor, "window child"]
+    weight: Float[Tensor, "shared parent row column"]  # child i uses weight[i % shared]
 
 
 @dataclass
@@ -52,7 +61,10 @@ class Trace:
     branches: dict[str, Branch] = field(default_factory=dict)
     paths: dict[str, Float[Tensor, "*batch channel y x"]] = field(default_factory=dict)
     routing: dict[str, Routing] = field(default_factory=dict)
+    capsules: dict[str, Capsules] = field(default_factory=dict)
     wiring: dict[str, Wiring] = field(default_factory=dict)
+    # A brief trace keeps only the class layer's routing, and lets the fused kernel do the rest.
+    brief: bool = False
     logits: Float[Tensor, "*batch class"] = field(init=False)
 
     def of_image(self, index: int) -> Trace:
@@ -65,8 +77,10 @@ class Trace:
                 return replace(part, **{f.name: pick(getattr(part, f.name)) for f in fields(part)})
             return None if part is None else part[index].detach().cpu()
 
-        wiring = {name: replace(w, windows=w.windows.cpu()) for name, w in self.wiring.items()}
-        trace = Trace(*map(pick, (self.stages, self.branches, self.paths, self.routing)), wiring)
+        parts = self.stages, self.branches, self.paths, self.routing, self.capsules
+        trace = Trace(*map(pick, parts))
+        for name, w in self.wiring.items():
+            trace.wiring[name] = replace(w, windows=w.windows.cpu(), weight=w.weight.detach().cpu())
         trace.logits = pick(self.logits)
         return trace
 

@@ -17,7 +17,7 @@ RETRIES = 2
 class _Meter:
     """The progress bar that Pooch expects, reporting to a function of (bytes so far, total)."""
 
-    report: Callable[[int, int], None]
+    report: Callable[[int, int], object]
     done: int = 0
     total: int = 0
 
@@ -31,7 +31,7 @@ class _Meter:
     close = reset
 
 
-def download(entry: Entry, report: Callable[[int, int], None]) -> None:
+def download(entry: Entry, report: Callable[[int, int], object]) -> None:
     """Does nothing where there is a file already, whatever its checksum."""
     require_writable("Downloading")
     if entry.present:

@@ -6,13 +6,16 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from jaxtyping import Float, UInt8
+from torch import Tensor
 
+from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.trace import Trace
 from aoc_app.data.augment import as_input
 from aoc_app.data.dataset import Pixels
-from aoc_app.models.base import Classifier
+from aoc_app.models.base import Classifier, Images
 
 Report = Callable[[float], object]
+Arrays = dict[str, np.ndarray]
 _PIXELS_A_BATCH = 96 * 28 * 28
 
 
@@ -22,26 +25,42 @@ def on_device(model: Classifier, device: torch.device) -> Classifier:
 
 
 @torch.inference_mode()
-def logits_of(
-    model: Classifier, images: Pixels, report: Report | None = None
-) -> Float[np.ndarray, "image class"]:
-    """`report` is told the share of the images that is done."""
+def collect(
+    model: Classifier,
+    images: Pixels,
+    measure: Callable[[Images], dict[str, Tensor]],
+    report: Report | None = None,
+) -> Arrays:
+    """Joins what `measure` finds in each batch. `report` is told the share that is done."""
     device = next(model.parameters()).device
     batch = max(_PIXELS_A_BATCH // images.shape[1] ** 2, 1)
-    found = np.empty((0, 0), np.float32)
+    found: Arrays = {}
     for start in range(0, len(images), batch):
-        logits = model(as_input(torch.tensor(images[start : start + batch], device=device)))
-        if not start:
-            # One array: small ones left between the batches would fragment the heap.
-            found = np.empty((len(images), logits.shape[1]), np.float32)
-        found[start : start + batch] = logits.cpu().numpy()
+        inputs = as_input(torch.tensor(images[start : start + batch], device=device))
+        for name, tensor in measure(inputs).items():
+            part = tensor.cpu().numpy()
+            if name not in found:
+                # One array: small ones left between the batches would fragment the heap.
+                found[name] = np.empty((len(images), *part.shape[1:]), part.dtype)
+            found[name][start : start + batch] = part
         if report:
             report(min((start + batch) / len(images), 1))
     return found
 
 
+def logits_of(
+    model: Classifier,
+    images: Pixels,
+    report: Report | None = None,
+    change: Intervention = UNCHANGED,
+) -> Float[np.ndarray, "image class"]:
+    return collect(model, images, lambda x: {"logits": model(x, change=change)}, report)["logits"]
+
+
 @torch.no_grad()
-def trace_image(model: Classifier, image: UInt8[np.ndarray, "y x channel"]) -> Trace:
+def trace_image(
+    model: Classifier, image: UInt8[np.ndarray, "y x channel"], change: Intervention = UNCHANGED
+) -> Trace:
     """Everything the model computes for one image, without a batch axis."""
     device = next(model.parameters()).device
-    return model.trace(as_input(torch.tensor(image[None], device=device))).of_image(0)
+    return model.trace(as_input(torch.tensor(image[None], device=device)), change).of_image(0)

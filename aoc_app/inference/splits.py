@@ -12,16 +12,15 @@ import numpy as np
 from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import npz_bytes, write_bytes
+from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.paths import runs_dir
 from aoc_app.data.dataset import Dataset
-from aoc_app.inference.logits import Report, logits_of, on_device
+from aoc_app.inference.logits import Arrays, Report, logits_of, on_device
 from aoc_app.metrics import Logits, Scores, score
 from aoc_app.runs.run import Run
 
 CACHE_BYTES = 256 << 20
 _computing = threading.RLock()  # thirty tabs that want the same split wait for one answer
-
-Arrays = dict[str, np.ndarray]
 
 
 def _prune(folder: Path) -> None:
@@ -54,13 +53,18 @@ def cached(run: Run, dataset: Dataset, key: object, compute: Callable[[], Arrays
 
 
 def split_logits(
-    run: Run, dataset: Dataset, split: str, device: str = "auto", report: Report | None = None
+    run: Run,
+    dataset: Dataset,
+    split: str,
+    device: str = "auto",
+    report: Report | None = None,
+    change: Intervention = UNCHANGED,
 ) -> Logits:
     def compute() -> Arrays:
         model = on_device(run.model, pick_device(device))
-        return {"logits": logits_of(model, dataset[split].images, report)}
+        return {"logits": logits_of(model, dataset[split].images, report, change)}
 
-    return cached(run, dataset, ("logits", split), compute)["logits"]
+    return cached(run, dataset, ("logits", split, change), compute)["logits"]
 
 
 def score_split(run: Run, dataset: Dataset, split: str, logits: Logits) -> Scores:

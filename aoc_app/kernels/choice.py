@@ -39,7 +39,7 @@ def _probe(kernel: Kernel, device: torch.device, backward: bool) -> list[Tensor]
     moments = sweep(Gaussians(first.mean, first.variance, first.mass.log()))
     if not backward:
         return list(moments)
-    return [*moments, *torch.autograd.grad(sum(m.square().sum() for m in moments), leaves)]
+    return [*moments, *torch.autograd.grad([m.square().sum() for m in moments], leaves)]
 
 
 @cache

@@ -46,7 +46,9 @@ class _Sweep(torch.autograd.Function):
         d_pose, d_activation, *d_gaussians = map(torch.empty_like, [pose, activation, *gaussians])
         d_weights = torch.empty(chunk_count(len(pose)), *weight.shape)
         known = _arrays(saved[:6]), layout, _arrays(saved[6:]), _arrays(d_outputs)
-        poses, activations, weights, *rest = _arrays([d_pose, d_activation, d_weights, *d_gaussians])
+        poses, activations, weights, *rest = _arrays(
+            [d_pose, d_activation, d_weights, *d_gaussians]
+        )
         scratch = _scratch(len(pose), weight.shape[1])
 
         def work(chunk: int, start: int, stop: int) -> None:

@@ -27,7 +27,10 @@ TILE = 8
 SCRATCH_ROWS = 16 * TILE + 3 * TILE + 6 * 16  # for each block of parents
 
 # Types that exist only in compiled code.
-Array = Rows = Floats = Vector = Any
+Array = Any
+Rows = Any
+Floats = Any
+Vector = Any
 Four = tuple[Vector, Vector, Vector, Vector]
 
 _inlined = njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)

@@ -6,7 +6,8 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from aoc_app.core.grid import Grid
-from aoc_app.core.trace import Trace, Wiring
+from aoc_app.core.intervention import Intervention
+from aoc_app.core.trace import Capsules, Trace, Wiring
 from aoc_app.kernels.reference import Children
 from aoc_app.layers.routing.dynamic import route_by_agreement, squash
 from aoc_app.layers.routing.em import EmRouting
@@ -20,6 +21,14 @@ def _windows(grid: Grid, kernel: int, stride: int) -> Int[Tensor, "window child"
     capsules = torch.arange(grid.capsules).view(grid.side, grid.side, grid.types)
     patches = capsules.unfold(0, kernel, stride).unfold(1, kernel, stride)
     return rearrange(patches, "wy wx type y x -> (wy wx) (y x type)")
+
+
+def _audible(grid: Grid, change: Intervention, like: Tensor) -> Float[Tensor, " capsule"] | float:
+    """0 for the capsules of a silenced type, and 1 for the others."""
+    if change.silenced is None or change.silenced[0] != grid.name:
+        return 1.0
+    types = torch.arange(grid.capsules, device=like.device) % grid.types
+    return (types != change.silenced[1]).to(like.dtype)
 
 
 class PrimaryMatrices(nn.Module):
@@ -57,27 +66,30 @@ class MatrixCapsules(nn.Module):
         super().__init__()
         span = kernel or below.side
         self.name, self.below = name, below
-        self.above = below.above(types=types, kernel=span, stride=stride)
+        self.above = below.above(name, types=types, kernel=span, stride=stride)
         shared = below.types * (kernel or 1) ** 2
         self.norm = nn.LayerNorm(16, elementwise_affine=False)
         self.weight = nn.Parameter(0.5 * torch.eye(4) + 0.35 * torch.randn(shared, types, 4, 4))
         self.routing = EmRouting(parents=types, iterations=iterations)
         scaled = torch.zeros(span) if kernel else (torch.arange(span) + 0.5) / span - 0.5
         offset = repeat(torch.cartesian_prod(scaled, scaled), "at yx -> (at t) yx", t=below.types)
-        self.register_buffer("windows", _windows(below, span, stride), persistent=False)
-        self.register_buffer("offset", offset, persistent=False)
+        self.register_buffer(
+            "windows", _windows(below, span, stride).contiguous(), persistent=False
+        )
+        self.register_buffer("offset", offset.contiguous(), persistent=False)
 
     def forward(
-        self, pose: Poses, logit: Logits, trace: Trace | None = None
+        self, pose: Poses, logit: Logits, trace: Trace | None, change: Intervention
     ) -> tuple[Poses, Logits]:
-        children = Children(
-            self.norm(pose), logit.sigmoid(), self.windows, self.weight, self.offset
-        )
-        if trace is None:
-            pose, logit = self.routing(children)
+        activation = logit.sigmoid() * _audible(self.below, change, logit)
+        children = Children(self.norm(pose), activation, self.windows, self.weight, self.offset)
+        if trace is None or (trace.brief and self.name != "class"):
+            pose, logit = self.routing(children, change)
         else:
-            pose, logit, trace.routing[self.name] = self.routing.traced(children)
-            trace.wiring[self.name] = Wiring(self.below, self.above, self.windows)
+            pose, logit, trace.routing[self.name] = self.routing.traced(children, change)
+        if trace is not None:
+            trace.capsules[self.below.name] = Capsules(children.pose, activation)
+            trace.wiring[self.name] = Wiring(self.below, self.above, self.windows, self.weight)
         return pose.flatten(1, 2), logit.flatten(1)
 
 
@@ -104,13 +116,17 @@ class VectorClasses(nn.Module):
         scale = classes / (below.capsules * width) ** 0.5
         self.weight = nn.Parameter(scale * torch.randn(below.capsules, classes, width, width))
 
-    def forward(self, pose: Poses, trace: Trace | None = None) -> Logits:
+    def forward(self, pose: Poses, trace: Trace | None, change: Intervention) -> Logits:
+        pose = (pose.mT * _audible(self.below, change, pose)).mT
         votes = einsum(pose, self.weight, "b i k, i j k h -> b i j h")  # Eq. 6
         activation = pose.norm(dim=-1)
-        logit, routing = route_by_agreement(votes[:, None], activation[:, None], self.iterations)
+        logit, routing = route_by_agreement(
+            votes[:, None], activation[:, None], self.iterations, change
+        )
         if trace is not None:
-            side = self.below.side
-            above = self.below.above(types=logit.shape[-1], kernel=side, stride=1)
+            below, side = self.below, self.below.side
+            above = below.above("class", types=logit.shape[-1], kernel=side, stride=1)
             trace.routing["class"] = routing
-            trace.wiring["class"] = Wiring(self.below, above, _windows(self.below, side, 1))
+            trace.capsules[below.name] = Capsules(pose, activation)
+            trace.wiring["class"] = Wiring(below, above, _windows(below, side, 1), self.weight)
         return logit[:, 0]

@@ -5,6 +5,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from aoc_app.core.grid import Grid
+from aoc_app.core.intervention import Intervention
 from aoc_app.core.settings import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.capsules import MatrixCapsules, PrimaryMatrices, PrimaryVectors, VectorClasses
@@ -30,12 +31,14 @@ class AocFeatures(nn.Module):
             attention=attention,
             max_pool=max_pool,
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: Images, trace: Trace | None) -> Float[Tensor, "batch channel y x"]:
+    def forward(
+        self, images: Images, trace: Trace | None, change: Intervention
+    ) -> Float[Tensor, "batch channel y x"]:
         stem = self.stem(2 * images - 1).contiguous(memory_format=torch.channels_last)
         stem = self.stem_norm(stem).relu()
-        merged = self.octave(stem, trace)
+        merged = self.octave(stem, trace, change)
         if trace is not None:
             trace.stages |= {"stem": stem, "merged": merged}
         return merged
@@ -57,7 +60,7 @@ class AocCaps(Classifier):
         super().__init__()
         self.features = AocFeatures(in_channels, settings, attention, max_pool)
         self.primary = PrimaryMatrices(channels=CHANNELS, types=PRIMARY_TYPES)
-        grid = Grid(side=(image_size + 1) // 2, types=PRIMARY_TYPES, origin=0, step=2)
+        grid = Grid("primary", (image_size + 1) // 2, PRIMARY_TYPES, origin=0, step=2, span=7)
         self.capsules = nn.ModuleDict()
         for name, types, kernel, stride in [
             ("conv1", HIDDEN_TYPES, 3, 2),
@@ -78,12 +81,12 @@ class AocCaps(Classifier):
     def class_layer(self) -> nn.Module:
         return self.capsules["class"]
 
-    def forward(self, images: Images, trace: Trace | None = None) -> Logits:
-        pose, logit = self.primary(self.features(images, trace))
+    def classify(self, images: Images, trace: Trace | None, change: Intervention) -> Logits:
+        pose, logit = self.primary(self.features(images, trace, change))
         # Variances and densities need float32, whatever the convolutions use.
         with torch.autocast(images.device.type, enabled=False):
             for layer in self.capsules.values():
-                pose, logit = layer(pose, logit, trace)
+                pose, logit = layer(pose, logit, trace, change)
         return logit
 
 
@@ -96,7 +99,7 @@ class AocCapsDynamic(Classifier):
         super().__init__()
         self.features = AocFeatures(in_channels, settings, attention=True, max_pool=True)
         self.primary = PrimaryVectors(channels=CHANNELS, types=PRIMARY_TYPES, width=VECTOR_WIDTH)
-        grid = Grid(side=(image_size + 3) // 4, types=PRIMARY_TYPES, origin=0, step=4)
+        grid = Grid("primary", (image_size + 3) // 4, PRIMARY_TYPES, origin=0, step=4, span=9)
         self.classes = VectorClasses(
             below=grid, classes=num_classes, width=VECTOR_WIDTH, iterations=settings.iterations
         )
@@ -105,7 +108,7 @@ class AocCapsDynamic(Classifier):
     def class_layer(self) -> nn.Module:
         return self.classes
 
-    def forward(self, images: Images, trace: Trace | None = None) -> Logits:
-        pose = self.primary(self.features(images, trace))
+    def classify(self, images: Images, trace: Trace | None, change: Intervention) -> Logits:
+        pose = self.primary(self.features(images, trace, change))
         with torch.autocast(images.device.type, enabled=False):
-            return self.classes(pose, trace)
+            return self.classes(pose, trace, change)

@@ -3,16 +3,24 @@
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.trace import Trace
 
 Images = Float[Tensor, "batch channel y x"]
 Logits = Float[Tensor, "batch class"]
 
 
+def erase(images: Images, top: int, left: int, side: int) -> Images:
+    """A square takes each image's mean colour. Black would be a new object on most images."""
+    erased = images.clone()
+    erased[..., top : top + side, left : left + side] = images.mean((-2, -1), keepdim=True)
+    return erased
+
+
 class Classifier(nn.Module):
     """Images in [0, 1] to logits. `forward` records its internals when it is given a Trace."""
 
-    def forward(self, images: Images, trace: Trace | None = None) -> Logits:
+    def classify(self, images: Images, trace: Trace | None, change: Intervention) -> Logits:
         raise NotImplementedError
 
     @property
@@ -20,7 +28,15 @@ class Classifier(nn.Module):
         """The last layer, which can be retrained alone."""
         raise NotImplementedError
 
-    def trace(self, images: Images) -> Trace:
-        trace = Trace()
-        trace.logits = self(images, trace)
+    def forward(
+        self, images: Images, trace: Trace | None = None, change: Intervention = UNCHANGED
+    ) -> Logits:
+        images = erase(images, *change.erased) if change.erased else images
+        return self.classify(images, trace, change)
+
+    def trace(
+        self, images: Images, change: Intervention = UNCHANGED, *, brief: bool = False
+    ) -> Trace:
+        trace = Trace(brief=brief)
+        trace.logits = self(images, trace, change)
         return trace

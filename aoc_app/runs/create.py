@@ -28,7 +28,9 @@ def _shares(entries: tuple[str, ...], names: tuple[str, ...]) -> dict[str, float
         except ValueError:
             kept = 0
         if not name or not 0 < kept <= 1:
-            raise UserError(f"--thin takes CLASS=SHARE with a share above 0 up to 1, not '{entry}'.")
+            raise UserError(
+                f"--thin takes CLASS=SHARE with a share above 0 up to 1, not '{entry}'."
+            )
         shares[names[class_number(name, names)]] = kept
     return shares
 

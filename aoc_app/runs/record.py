@@ -3,10 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
-from aoc_app.core.errors import UserError
-from aoc_app.core.files import write_json
+from aoc_app.core.files import read_versioned, write_json
 from aoc_app.core.settings import DataInfo, ModelSettings, Recipe
 
 FORMAT = 1
@@ -39,26 +36,8 @@ class Record:
     finished: bool = False
 
 
-@dataclass
-class _Version:
-    format_version: int
-
-
 def read_record(folder: Path) -> Record:
-    path = folder / RECORD
-    try:
-        text = path.read_bytes()
-        version = msgspec.json.decode(text, type=_Version).format_version
-        if version > FORMAT:
-            raise UserError(
-                f"{path} is in format {version}, and this version reads up to {FORMAT}. "
-                "Upgrade aoc-caps to open it."
-            )
-        return msgspec.json.decode(text, type=Record)
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from error
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{path} is damaged: {error}.") from error
+    return read_versioned(folder / RECORD, Record, FORMAT)
 
 
 def write_record(folder: Path, record: Record) -> None:

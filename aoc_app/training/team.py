@@ -52,7 +52,9 @@ def join_team(device_name: str) -> Iterator[Team]:
     if size == 1:
         yield Team(device)
         return
-    dist.init_process_group("nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo")
+    dist.init_process_group(
+        "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
+    )
     try:
         yield Team(device, dist.get_rank(), size)
     finally:

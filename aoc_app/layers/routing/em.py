@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.trace import Routing
 from aoc_app.kernels.choice import kernel_for
 from aoc_app.kernels.reference import Children, Gaussians, Moments, ReferenceSweep, Sweep
@@ -21,10 +22,10 @@ class EmRouting(nn.Module):
         self.beta_u = nn.Parameter(torch.zeros(parents))
         self.log_gain = nn.Parameter(torch.zeros(()))  # the paper's lambda, learned
 
-    def _iterate(self, sweep: Sweep) -> list[tuple[Moments, Logit]]:
+    def _iterate(self, sweep: Sweep, change: Intervention) -> list[tuple[Moments, Logit]]:
         steps, parents = [], None
-        for _ in range(self.iterations):
-            mass, mean, variance = moments = sweep(parents)
+        for _ in range(change.iterations or self.iterations):
+            mass, mean, variance = moments = sweep(None if change.uniform_routing else parents)
             log_sigma = 0.5 * variance.log().sum(-1)
             # Eq. 10-11, with the cost scaled to order one for any size of window.
             cost = (self.beta_u + log_sigma / mean.shape[-1]) * mass / mass.mean(-1, keepdim=True)
@@ -33,15 +34,18 @@ class EmRouting(nn.Module):
             steps.append((moments, logit))
         return steps
 
-    def forward(self, children: Children) -> tuple[Pose, Logit]:
+    def forward(self, children: Children, change: Intervention = UNCHANGED) -> tuple[Pose, Logit]:
         kernel = kernel_for(children.pose.device, backward=torch.is_grad_enabled())
         fusable = children.pose.dtype == torch.float32
-        moments, logit = self._iterate((kernel if fusable else ReferenceSweep)(children))[-1]
+        sweep = (kernel if fusable else ReferenceSweep)(children)
+        moments, logit = self._iterate(sweep, change)[-1]
         return moments.mean, logit
 
-    def traced(self, children: Children) -> tuple[Pose, Logit, Routing]:
+    def traced(
+        self, children: Children, change: Intervention = UNCHANGED
+    ) -> tuple[Pose, Logit, Routing]:
         sweep = ReferenceSweep(children)
-        moments, logits = zip(*self._iterate(sweep), strict=True)
+        moments, logits = zip(*self._iterate(sweep, change), strict=True)
         routing = Routing(
             votes=sweep.votes,
             child_activation=sweep.child_activation,

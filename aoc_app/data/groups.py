@@ -1,0 +1,58 @@
+"""Which held-out images show a patient or lesion that training has seen."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+from jaxtyping import Int
+
+from aoc_app.core.errors import UserError
+from aoc_app.core.settings import SPLITS
+from aoc_app.data.catalogue import catalogue
+from aoc_app.data.dataset import Dataset
+from aoc_app.data.tables import read_table
+
+Groups = dict[str, dict[int, str]]  # by split and row
+_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+
+
+def groups_file(dataset: Dataset) -> Path:
+    source = dataset.info.source
+    return (catalogue()[source].file if source in catalogue() else Path(source)).with_suffix(
+        ".groups.csv"
+    )
+
+
+def read_groups(path: Path, sizes: dict[str, int]) -> Groups:
+    """An image with no row, or an empty group, belongs to no group."""
+    groups: Groups = {split: {} for split in SPLITS}
+    for line, cells in read_table(path, ("split", "index", "group")):
+        where, split = f"{path}, line {line}", cells["split"].casefold()
+        split, group = _SPELLINGS.get(split, split), cells["group"].casefold()
+        if split not in SPLITS:
+            raise UserError(f"{where}: the split is '{cells['split']}', not train, val or test.")
+        number = re.fullmatch(r"(\d{1,9})([.,]0{1,2})?", cells["index"])
+        if not number or int(number[1]) >= sizes[split]:
+            raise UserError(
+                f"{where}: the index is '{cells['index']}', not 0 to {sizes[split] - 1}."
+            )
+        if group and groups[split].setdefault(int(number[1]), group) != group:
+            raise UserError(f"{where}: image {number[1]} of {split} already has another group.")
+    if not groups["train"]:
+        raise UserError(f"{path} gives no group for any training image.")
+    return groups
+
+
+def shared_groups(dataset: Dataset, split: str) -> tuple[Int[np.ndarray, " row"], str] | None:
+    """The split's rows whose group is in train too, and where that is known from."""
+    sizes = {name: len(labels) for name, labels in dataset.labels.items()}
+    if (path := groups_file(dataset)).is_file():
+        groups = read_groups(path, sizes)
+        seen = set(groups["train"].values())
+        rows = sorted(row for row, group in groups[split].items() if group in seen)
+        return np.array(rows, int), f"Groups are read from {path.name}."
+    known = json.loads(Path(__file__).with_name("dermamnist_leaks.json").read_bytes())
+    if dataset.info.checksum in known["checksums"]:
+        return np.array(known[split], int), f"{known['credit']} Licence: {known['licence']}."
+    return None
