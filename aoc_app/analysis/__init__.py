@@ -1,0 +1,1 @@
+"""Questions put to a model or its predictions. Each is a plain function of arrays or traces."""

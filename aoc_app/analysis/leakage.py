@@ -1,0 +1,50 @@
+"""Held-out images that are copies of training images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import ndimage
+
+from aoc_app.data.dataset import Pixels
+from aoc_app.inference.logits import Report
+
+NEAR = 0.9  # the correlation of fine detail above which two images count as copies
+_BLOCK = 2048
+
+
+@dataclass(frozen=True)
+class Matches:
+    """For each held-out image, the training image most like it."""
+
+    row: Int[np.ndarray, " image"]
+    correlation: Float[np.ndarray, " image"]
+    exact: Bool[np.ndarray, " image"]
+
+    @property
+    def near(self) -> Bool[np.ndarray, " image"]:
+        return (self.correlation > NEAR) & ~self.exact
+
+
+def _detail(images: Pixels) -> Float[np.ndarray, "image pixel"]:
+    """Medical images share their coarse layout, so only what a blur removes tells them apart."""
+    grey = images.mean(-1, dtype=np.float32)
+    fine = (grey - ndimage.gaussian_filter(grey, (0, 1, 1))).reshape(len(images), -1)
+    return fine / (np.linalg.norm(fine, axis=1, keepdims=True) + 1e-2)
+
+
+def find_copies(train: Pixels, held: Pixels, report: Report = lambda _: None) -> Matches:
+    """Near copies may differ in brightness, contrast or slight noise, or be mirrored."""
+    row, correlation = np.zeros(len(held), int), np.full(len(held), -1.0)
+    queries = _detail(held), _detail(held[:, :, ::-1])
+    for start in range(0, len(train), _BLOCK):
+        block = _detail(train[start : start + _BLOCK]).T
+        for query in queries:
+            similar = query @ block
+            better = (best := similar.max(1)) > correlation
+            row[better], correlation[better] = start + similar.argmax(1)[better], best[better]
+        report(start / len(train))
+    known = {hash(image.tobytes()): i for i, image in enumerate(train)}
+    twin = np.array([known.get(hash(image.tobytes()), -1) for image in held])
+    exact = (twin >= 0) & (train[twin] == held).all((1, 2, 3))
+    return Matches(np.where(exact, twin, row), correlation, exact)

@@ -1,0 +1,105 @@
+"""Reading one image's routing: who supports whom, from a capsule down to the pixels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from aoc_app.core.grid import Grid
+from aoc_app.core.trace import Routing, Trace
+
+
+def claims(routing: Routing, iteration: int = -1) -> Float[np.ndarray, "window child parent"]:
+    """Assignment times the child's activation: the weight of each vote in its parent's pose."""
+    return (routing.assignment[iteration] * routing.child_activation[..., None]).numpy()
+
+
+def entropy(routing: Routing) -> Float[Tensor, "*batch iteration"]:
+    """How undecided the children are, weighted by activation: 1 is uniform, 0 is certain."""
+    assignment, weight = routing.assignment, routing.child_activation.unsqueeze(-3)
+    each = torch.special.entr(assignment).sum(-1) / math.log(assignment.shape[-1])
+    return (each * weight).sum((-2, -1)) / weight.sum((-2, -1)).clamp(min=1e-12)
+
+
+def grids(trace: Trace) -> dict[str, Grid]:
+    """The layers that have children's roles, from the primary capsules upward."""
+    return {wiring.below.name: wiring.below for wiring in trace.wiring.values()}
+
+
+def support(
+    trace: Trace, layer: str, parent: int, window: int | None = None, iteration: int = -1
+) -> dict[str, Float[np.ndarray, "y x"]]:
+    """Where a parent's children lie, and theirs, for each layer below it.
+
+    A parent hands its weight down in proportion to its claims. Each map is divided by what equal
+    claims would give, since windows overlap unevenly: 1 is chance, and NaN lies in no window.
+    With no `window`, the parent's type is taken in all of them.
+    """
+    chosen: np.ndarray = np.zeros(trace.routing[layer].activation.shape[1:])
+    chosen[slice(None) if window is None else window, parent] = 1
+    routed, even, maps = chosen, chosen, {}
+    while layer in trace.routing:
+        claim, wiring = claims(trace.routing[layer], iteration), trace.wiring[layer]
+        below, children = wiring.below, wiring.windows.numpy().ravel()
+        shares = claim / np.maximum(claim.sum(1, keepdims=True), 1e-12)
+        routed, even = (
+            np.bincount(children, handed.ravel(), below.capsules).reshape(-1, below.types)
+            for handed in (
+                np.einsum("wij,wj->wi", shares, routed),
+                np.repeat(even.sum(1) / claim.shape[1], claim.shape[1]),
+            )
+        )
+        with np.errstate(invalid="ignore"):
+            maps[below.name] = (routed.sum(1) / even.sum(1)).reshape(below.side, below.side)
+        layer, iteration = below.name, -1
+    return maps
+
+
+def class_support(trace: Trace, target: int) -> Float[np.ndarray, "y x"]:
+    """The primary capsules' map for a class."""
+    return support(trace, "class", target)["primary"]
+
+
+def busiest_window(trace: Trace, layer: str) -> int:
+    """The window in which routing moved the assignments furthest from uniform."""
+    routing = trace.routing[layer]
+    return int((routing.assignment[-1].amax(-1) * routing.child_activation).sum(-1).argmax())
+
+
+def leading_parents(trace: Trace, layer: str, window: int, count: int) -> list[int]:
+    activation = trace.routing[layer].activation[-1, window]
+    return activation.argsort(descending=True, stable=True)[:count].tolist()
+
+
+@dataclass(frozen=True)
+class Node:
+    """A capsule in a parse tree. `weight` is assignment × activation on the edge to its parent."""
+
+    grid: Grid
+    capsule: int
+    weight: float
+    children: tuple["Node", ...]
+    shown: float  # the share of this capsule's claims that its listed children hold
+
+
+def parse_tree(trace: Trace, target: int, breadth: tuple[int, ...] | None = None) -> Node:
+    """A class capsule, its strongest children, and theirs. `breadth` counts them by level."""
+    claim = {layer: claims(routing) for layer, routing in trace.routing.items()}
+
+    def grow(grid: Grid, capsule: int, weight: float, counts: tuple[int, ...]) -> Node:
+        if grid.name not in claim or not counts:
+            return Node(grid, capsule, weight, (), 0.0)
+        wiring, (window, parent) = trace.wiring[grid.name], divmod(capsule, grid.types)
+        mine = claim[grid.name][window, :, parent]
+        top = np.argsort(-mine, kind="stable")[: counts[0]]
+        children = tuple(
+            grow(wiring.below, int(wiring.windows[window, i]), float(mine[i]), counts[1:])
+            for i in top
+        )
+        return Node(grid, capsule, weight, children, float(mine[top].sum() / (mine.sum() or 1)))
+
+    default = (3, 2, 2) if len(claim) > 1 else (10,)
+    return grow(trace.wiring["class"].above, target, 1.0, breadth or default)

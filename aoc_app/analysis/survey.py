@@ -1,0 +1,97 @@
+"""What a model's insides do across a whole split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from aoc_app.analysis.routing import entropy, grids
+from aoc_app.core.devices import pick_device
+from aoc_app.data.dataset import Dataset, Split
+from aoc_app.inference.logits import Arrays, Report, collect, on_device
+from aoc_app.inference.splits import cached
+from aoc_app.models.base import Classifier, Images
+from aoc_app.runs.run import Run
+
+SAMPLE = 24  # images a class, where the full trace is needed
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The dictionaries are by layer."""
+
+    class_poses: Float[np.ndarray, "image class pose"]
+    pooled: Float[np.ndarray, "image channel"]  # the convolutions' output, averaged over positions
+    entropy: Float[np.ndarray, " image"]  # of the class layer's last assignments
+    usage: dict[str, Float[np.ndarray, "image type"]]  # the mean activation
+    peak: dict[str, Float[np.ndarray, "image type"]]  # the highest activation
+    peak_at: dict[str, Int[np.ndarray, "image type"]]  # and its position
+
+    @property
+    def embedding(self) -> Float[np.ndarray, "image feature"]:
+        """The class capsules' poses, side by side."""
+        return self.class_poses.reshape(len(self.class_poses), -1)
+
+
+def _measure(model: Classifier, images: Images) -> dict[str, Tensor]:
+    trace = model.trace(images, brief=True)
+    found = {
+        "class_poses": trace.routing["class"].mean[:, -1, 0],
+        "pooled": trace.stages["merged"].mean((2, 3)),
+        "entropy": entropy(trace.routing["class"])[:, -1],
+    }
+    for name, grid in grids(trace).items():
+        activation = trace.capsules[name].activation.unflatten(1, (-1, grid.types))
+        found[f"peak/{name}"], found[f"peak_at/{name}"] = activation.max(1)
+        found[f"usage/{name}"] = activation.mean(1)
+    return found
+
+
+def _as_survey(arrays: Arrays) -> Survey:
+    by_layer = (
+        {key.partition("/")[2]: v for key, v in arrays.items() if key.startswith(f"{part}/")}
+        for part in ("usage", "peak", "peak_at")
+    )
+    return Survey(arrays["class_poses"], arrays["pooled"], arrays["entropy"], *by_layer)
+
+
+def survey_images(model: Classifier, images: np.ndarray, report: Report | None = None) -> Survey:
+    return _as_survey(collect(model, images, lambda batch: _measure(model, batch), report))
+
+
+def survey(run: Run, dataset: Dataset, split: str, report: Report | None = None) -> Survey:
+    """Computed once, and kept on disk."""
+
+    def compute() -> Arrays:
+        model = on_device(run.model, pick_device())
+        return collect(model, dataset[split].images, lambda batch: _measure(model, batch), report)
+
+    return _as_survey(cached(run, dataset, ("survey", split), compute))
+
+
+def class_means(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """The mean over each class's rows, and NaN for a class with none."""
+    members = (labels == np.arange(classes)[:, None]).astype(float)
+    with np.errstate(invalid="ignore"):
+        return (np.tensordot(members, values, 1).T / members.sum(1)).T
+
+
+@torch.no_grad()
+def entropy_by_class(
+    model: Classifier, split: Split, classes: int, report: Report | None = None
+) -> dict[str, Float[np.ndarray, "class iteration"]]:
+    """For each layer, over the first few images of each class."""
+    rows = np.concatenate([np.flatnonzero(split.labels == c)[:SAMPLE] for c in range(classes)])
+
+    def measure(images: Images) -> dict[str, Tensor]:
+        # A few at a time, since a full trace keeps every vote.
+        found = [
+            {name: entropy(routing) for name, routing in model.trace(few).routing.items()}
+            for few in images.split(4)
+        ]
+        return {name: torch.cat([part[name] for part in found]) for name in found[0]}
+
+    found = collect(model, split.images[rows], measure, report)
+    return {name: class_means(each, split.labels[rows], classes) for name, each in found.items()}

@@ -1,0 +1,95 @@
+"""Poses as grids of numbers, and the equations that take a vote to an assignment."""
+
+import numpy as np
+
+from aoc_app.analysis.votes import Vote
+from aoc_app.core.trace import Trace
+from aoc_app.figures.marks import Subject, cells
+from aoc_app.figures.palette import ACCENT, AMBER
+from aoc_app.figures.picture import WIDE, Picture
+
+
+def matrix(
+    picture: Picture, x: float, y: float, values: np.ndarray, title: str, cell: float = 32
+) -> None:
+    rows, columns = values.shape
+    tall = min(cell * 0.8, 104 / rows)
+    picture.text(x + columns * cell / 2, y + 8, title, "middle", size=13, bold=True)
+    picture.heat(x, y + 20, columns * cell, values, (-4, 4), "signed", h=rows * tall)
+    for (row, column), value in np.ndenumerate(values):
+        at = x + (column + 0.5) * cell, y + 20 + (row + 0.5) * tall
+        ink = "white" if abs(value) > 2.8 else "#111"
+        picture.text(
+            *at,
+            f"{value:.2f}" if cell > 30 else f"{value:.1f}",
+            "middle",
+            size=11.5 if rows < 8 else 10,
+            fill=ink,
+        )
+
+
+def vote_grids(vote: Vote) -> Picture:
+    picture = Picture(WIDE, 128, "Pose times weight is the vote")
+    grids = {"Child's pose": vote.pose, "Weight W": vote.weight, "Vote V": vote.vote}
+    if vote.sigma is None:
+        grids = {title: g if title == "Weight W" else g.T for title, g in grids.items()}
+        grids["Parent's output v"] = vote.mean.T
+    else:
+        grids |= {"Parent's mean μ": vote.mean, "Parent's spread σ": vote.sigma}
+    x, signs = 0.0, ["×", "=", "against", "within", ""]
+    for (title, values), sign in zip(grids.items(), signs, strict=False):
+        width = max(34 * values.shape[1], 110)
+        matrix(picture, x + (width - 34 * values.shape[1]) / 2, 0, values, title, 34)
+        x += width + 62
+        if title != list(grids)[-1]:
+            picture.text(x - 31, 72, sign, "middle", size=22 if len(sign) == 1 else 13)
+    picture.numbers = {name: value for name, value in vars(vote).items() if value is not None}
+    return picture
+
+
+def vote_equations(vote: Vote, parent: int) -> dict[str, str]:
+    """LaTeX, by what each line finds."""
+    score, total = vote.scores[parent], np.logaddexp.reduce(vote.scores)
+    if vote.sigma is None:
+        lines = {
+            "Agreement": rf"V_{{ij}} \cdot v_j = {vote.fit:.3f}",
+            "Score": rf"b_{{ij}} \leftarrow b_{{ij}} + V_{{ij}} \cdot v_j"
+            rf" = {score - vote.fit:.3f} {vote.fit:+.3f} = {score:.3f}",
+        }
+    else:
+        lines = {
+            "Distance": rf"d_{{ij}}^2 = \textstyle\sum_h (V_{{ij}}^h - \mu_j^h)^2"
+            rf" / (\sigma_j^h)^2 = {vote.fit:.2f}",
+            "Score": r"b_{ij} = \ln a_j - \textstyle\sum_h \ln \sigma_j^h - d_{ij}^2 / 2 = "
+            rf"\ln {vote.parent_activation:.2f} {-np.log(vote.sigma).sum():+.2f}"
+            rf" - {vote.fit / 2:.2f} = {score:.2f}",
+        }
+    lines["Assignment"] = (
+        r"r_{ij} = e^{b_{ij}} / \textstyle\sum_k e^{b_{ik}} = "
+        rf"e^{{{score:.2f}}} / e^{{{total:.2f}}} = \mathbf{{{vote.assignment:.2f}}}"
+    )
+    return lines
+
+
+def capsules_at(trace: Trace, subject: Subject, position: int) -> Picture:
+    """The primary capsules at one position. A click on the image reports another."""
+    picture, side = Picture(WIDE, 290, "The primary capsules at one position"), 280
+    grid = next(iter(trace.wiring.values())).below
+    picture.image(0, 4, side, subject.image)
+    start, cell = cells(grid, side / len(subject.image))
+    for at, (row, column) in enumerate(np.ndindex(grid.side, grid.side)):
+        box = start + column * cell, 4 + start + row * cell, cell, cell
+        with picture.button(at, f"Position {row}, {column}", *box):
+            if at == position:
+                picture.frame(0, 0, cell, cell, AMBER)
+    mine = slice(position * grid.types, (position + 1) * grid.types)
+    pose, presence = (part[mine].numpy() for part in vars(trace.capsules["primary"]).values())
+    for kind in range(grid.types):
+        x, y = 320 + 158 * (kind % 4), 146 * (kind // 4)
+        matrix(picture, x, y, pose[kind].reshape(-1, 4), f"Type {kind}: pose", 30)
+        picture.text(x, y + 128, "presence", size=12)
+        picture.rect(x + 52, y + 123, 44, 10, "currentColor", opacity=0.1)
+        picture.rect(x + 52, y + 123, 44 * presence[kind], 10, ACCENT)
+        picture.text(x + 100, y + 128, f"{presence[kind]:.2f}", size=12)
+    picture.numbers = {"pose": pose, "activation": presence}
+    return picture

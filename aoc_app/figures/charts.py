@@ -1,0 +1,75 @@
+"""Plotly charts: lines, bars, and what they share."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+
+from aoc_app.figures.palette import GREY
+
+Series = dict[str, Any]
+_MOST_POINTS = 300
+
+
+def plain(text: str, width: int = 28) -> str:
+    """Plotly reads tags in any text, and never wraps it."""
+    return "<br>".join(html.escape(line, quote=False) for line in textwrap.wrap(text, width))
+
+
+def _values(values: ArrayLike) -> list[Any]:
+    array = np.asarray(values)
+    return (array.astype(float).round(4) if array.dtype.kind == "f" else array).tolist()
+
+
+def line(
+    name: str, x: ArrayLike, y: ArrayLike, colour: str, dash: str = "solid", **more: Any
+) -> Series:
+    xs, ys = np.asarray(x), np.asarray(y)
+    keep = np.unique(np.linspace(0, len(xs) - 1, min(len(xs), _MOST_POINTS)).round().astype(int))
+    look = {
+        "mode": "lines+markers" if len(xs) <= 12 else "lines",
+        "line": {"color": colour, "dash": dash},
+    }
+    points = {"x": _values(xs[keep]), "y": _values(ys[keep])}
+    return {"type": "scatter", "name": plain(name), **points, **look, **more}
+
+
+def guide(name: str, x: ArrayLike, y: ArrayLike) -> Series:
+    return line(name, x, y, GREY, "dot", mode="lines", hoverinfo="skip", showlegend=bool(name))
+
+
+def bars(name: str, labels: Sequence[str], values: ArrayLike, colour: Any, **more: Any) -> Series:
+    """Horizontal, so that long names have room."""
+    points = {"y": [plain(label) for label in labels], "x": _values(values), "orientation": "h"}
+    return {"type": "bar", "name": plain(name), "marker": {"color": colour}, **points, **more}
+
+
+def whiskers(values: ArrayLike, low: ArrayLike, high: ArrayLike) -> dict[str, Any]:
+    above, below = np.subtract(high, values), np.subtract(values, low)
+    return {"array": _values(above), "arrayminus": _values(below), "color": GREY, "thickness": 1.5}
+
+
+def chart(
+    series: Sequence[Series],
+    x: str,
+    y: str = "",
+    *,
+    height: int = 300,
+    side_legend: bool = False,
+    **layout: Any,
+) -> go.Figure:
+    """`layout` takes Plotly's names, with underscores for nesting, such as `yaxis_range`."""
+    above = {"orientation": "h", "y": 1, "yanchor": "bottom"}
+    axes: dict[str, Any] = {"xaxis": {"title": {"text": x}}, "yaxis": {"title": {"text": y}}}
+    if series and series[0].get("orientation") == "h":
+        axes["yaxis"] |= {"autorange": "reversed", "type": "category", "dtick": 1}
+    for key in [key for key in layout if key.startswith(("xaxis_", "yaxis_"))]:
+        axes[key[:5]][key[6:]] = layout.pop(key)
+    base = {"height": height, "margin": {"l": 0, "r": 10, "t": 10, "b": 0}, "template": {}}
+    base |= {"legend": {} if side_legend else above, "showlegend": len(series) > 1}
+    # Checking every property would take longer than drawing it.
+    return go.Figure({"data": list(series), "layout": base | axes | layout}, _validate=False)

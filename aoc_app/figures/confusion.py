@@ -1,0 +1,95 @@
+"""A confusion matrix whose cells can be clicked, with each class's scores beside it."""
+
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Int
+
+from aoc_app.figures.palette import ACCENT, RIGHT, WRONG, class_colours
+from aoc_app.figures.picture import Picture, wrap
+
+Matrix = Int[np.ndarray, "true predicted"]
+Normalised = Literal["Counts", "By true class", "By prediction", "Of all"]
+_AXES = {"By true class": 1, "By prediction": 0, "Of all": None}
+
+
+def _frame(names: tuple[str, ...], width: float, label: str) -> tuple[Picture, float, float, float]:
+    """The labelled, empty grid, with its left edge and its cells' width and height."""
+    count, longest = len(names), max(map(len, names))
+    left = min(7 * longest + 40, 178)
+    wide = min(max((width - left - 46) / count, 30), 100)
+    lines = max(len(wrap(name, left - 30, 12.5)) for name in names)
+    tall = max(min(250 / count, 64), 14 * lines + 4, 24)
+    picture = Picture(max(width, left + wide * count + 46), 66 + tall * count, label)
+    picture.text(left + wide * count / 2, 8, "Predicted class", "middle", size=13, faint=True)
+    picture.text(left - 6, 28, "True class", "end", size=13, faint=True)
+    for c, colour in enumerate(class_colours(count)):
+        y, x = 42 + (c + 0.5) * tall, left + (c + 0.5) * wide
+        picture.paragraph(left - 28, y, names[c], left - 30, "end", size=12.5)
+        chips: list[tuple[float, float]] = [(left - 13, y)]
+        if 6.5 * longest < wide:
+            picture.text(x, 28, names[c], "middle", size=12.5)
+        else:
+            chips.append((x, 28))
+        for cx, cy in chips:
+            picture.add("circle", cx=cx, cy=cy, r=9.5, fill=colour, tip=names[c])
+            picture.text(cx, cy, str(c), "middle", size=12, bold=True, fill="white")
+    return picture, left, wide, tall
+
+
+def confusion(
+    counts: Matrix,
+    names: tuple[str, ...],
+    normalised: Normalised = "Counts",
+    selected: tuple[int, int] | None = None,
+    width: float = 520,
+) -> Picture:
+    """A click reports [true, predicted]."""
+    picture, left, wide, tall = _frame(names, width, "Confusion matrix")
+    # Counts are shaded by row too: otherwise the largest class is all that one sees.
+    shares = counts / np.maximum(counts.sum(_AXES.get(normalised, 1), keepdims=True), 1)
+    for (true, called), count in np.ndenumerate(counts):
+        share = float(shares[true, called])
+        tip = f"{names[true]} predicted as {names[called]}: {count}"
+        shade = share / shares.max() if normalised == "Of all" else share
+        x, y = left + called * wide, 42 + true * tall
+        if count or len(names) <= 20:  # empty cells of a large matrix are not worth sending
+            with picture.button([true, called], tip, x, y, wide - 2, tall - 2):
+                colour = ACCENT if true == called else WRONG
+                picture.rect(0, 0, wide - 2, tall - 2, colour, opacity=0.04 + 0.76 * shade**0.7)
+                text = str(count) if normalised == "Counts" else f"{share:.0%}"
+                look = {"size": 13, "bold": true == called, "faint": not count}
+                picture.text(wide / 2 - 1, tall / 2 - 1, text, "middle", **look)
+    if selected:
+        x, y = left + selected[1] * wide, 42 + selected[0] * tall
+        picture.frame(x, y, wide - 2, tall - 2, "currentColor")
+    right, bottom = left + wide * len(names) + 4, 52 + tall * len(names)
+    picture.text(right, 28, "recall", size=13, faint=True)
+    picture.text(left - 6, bottom, "precision", "end", size=13, faint=True)
+    for c, hits in enumerate(counts.diagonal()):
+        recall, precision = (
+            f"{hits / total:.2f}" if total else "–"
+            for total in (counts[c].sum(), counts[:, c].sum())
+        )
+        picture.text(right, 41 + (c + 0.5) * tall, recall, size=13)
+        picture.text(left + (c + 0.5) * wide, bottom, precision, "middle", size=13)
+    picture.numbers = {"confusion": counts}
+    return picture
+
+
+def confusion_change(
+    before: Matrix, after: Matrix, names: tuple[str, ...], width: float = 460
+) -> Picture:
+    picture, left, wide, tall = _frame(names, width, "The change in the confusion matrix")
+    change = after - before
+    shares = np.abs(change) / np.maximum(before.sum(1, keepdims=True), 1)
+    for (true, called), step in np.ndenumerate(change):
+        x, y, better = left + called * wide, 42 + true * tall, (step > 0) == (true == called)
+        shade = 0.05 + 0.7 * (shares[true, called] / (shares.max() or 1)) ** 0.7
+        colour = "currentColor" if not step else RIGHT if better else WRONG
+        picture.rect(x, y, wide - 2, tall - 2, colour, opacity=shade)
+        text = f"{step:+d}" if step else "0"
+        picture.text(x + wide / 2 - 1, y + tall / 2 - 1, text, "middle", size=13, faint=not step)
+    picture.height -= 22
+    picture.numbers = {"before": before, "after": after}
+    return picture

@@ -1,0 +1,168 @@
+"""Routing as an animation. Every frame is read from the trace."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from aoc_app.analysis.votes import Plane, project
+from aoc_app.core.trace import Routing
+from aoc_app.figures.picture import Picture
+
+
+@dataclass(frozen=True)
+class Step:
+    """Which iteration's assignments, fit and activations are in view. None is not yet."""
+
+    says: str
+    assignment: int
+    fit: int | None
+    activation: int | None
+
+
+_EM = (
+    "E-step: each child goes to the active parents whose Gaussians explain its votes.",
+    "M-step: each parent fits a Gaussian to the votes, weighted by their assignments.",
+    "Activation: each parent is scored by how many votes it holds and how tightly they lie.",
+)
+_DYNAMIC = (
+    "Agreement: each child goes to the parents whose outputs point the way its votes do.",
+    "Sum: each parent adds up the votes, weighted by their assignments, and squashes the sum.",
+    "Activation: the length of the squashed sum says how present the parent is.",
+)
+
+
+def steps_of(routing: Routing) -> list[Step]:
+    share, fit, activate = _DYNAMIC if routing.variance is None else _EM
+    steps = [
+        Step("Start: every child votes once for each parent, and is shared equally.", 0, None, None)
+    ]
+    for t in range(len(routing.assignment)):
+        before, prefix = t - 1 if t else None, f"Iteration {t + 1}. "
+        steps += [Step(prefix + share, t, before, before)] * (t > 0)
+        steps += [Step(prefix + fit, t, t, before), Step(prefix + activate, t, t, t)]
+    return steps
+
+
+def placed(x: float, y: float, turn: float = 0, wide: float = 1, tall: float = 1) -> str:
+    """A style that moves a unit shape. Browsers glide from one to the next."""
+    shift = f"translate({x:.1f}px,{y:.1f}px)"
+    return f"transform:{shift} rotate({turn:.0f}deg) scale({wide:.2f},{tall:.2f})"
+
+
+def fitted(picture: Picture, steps: list[Step], styles: list[str], tag: str, **look: Any) -> None:
+    """A shape with a style for each iteration, hidden until the first fit."""
+    frames = [styles[s.fit or 0] + f";opacity:{int(s.fit is not None)}" for s in steps]
+    picture.add(
+        tag, styles=frames, vector_effect="non-scaling-stroke", pointer_events="none", **look
+    )
+
+
+def activation_bar(
+    picture: Picture,
+    x: float,
+    y: float,
+    width: float,
+    steps: list[Step],
+    values: np.ndarray,
+    colour: str,
+) -> None:
+    shown = [None if s.activation is None else float(values[s.activation]) for s in steps]
+    picture.rect(x, y - 6, width - 36, 12, "currentColor", opacity=0.1)
+    styles = [placed(x, y - 6, 0, (width - 36) * (v or 0), 12) for v in shown]
+    picture.add("rect", width=1, height=1, fill=colour, styles=styles)
+    picture.text(x + width, y, ["?" if v is None else f"{v:.2f}" for v in shown], "end", size=13)
+
+
+def _ellipse(covariance: np.ndarray) -> tuple[float, float, float]:
+    """The turn and radii at two sigmas, turned as little as possible so that it does not spin."""
+    (a, b), (_, c) = covariance
+    turn = 0.5 * np.arctan(2 * b / (a - c or 1e-12))
+    along = a * np.cos(turn) ** 2 + 2 * b * np.sin(turn) * np.cos(turn) + c * np.sin(turn) ** 2
+    return np.degrees(turn), 2 * np.sqrt(along), 2 * np.sqrt(max(a + c - along, 0))
+
+
+def _panel(
+    picture: Picture,
+    routing: Routing,
+    window: int,
+    parent: int,
+    plane: Plane,
+    side: float,
+    zoom: float,
+    colour: str,
+) -> None:
+    steps, presence = steps_of(routing), routing.child_activation[window].numpy()
+    assignment = routing.assignment[:, window, :, parent].numpy()
+    centre = (plane.votes.max(0) + plane.votes.min(0)) / 2
+    radii = (1 + 4.5 * np.sqrt(presence / (presence.max() or 1))) * min(
+        1, (100 / len(presence)) ** 0.25
+    )
+    for child, (x, y) in enumerate((plane.votes - centre) * zoom + side / 2):
+        shares = assignment[:, child]
+        picture.add(
+            "circle",
+            cx=round(x, 1),
+            cy=round(y, 1),
+            r=round(float(radii[child]), 1),
+            data_link=child,
+            data_pick=f"[{child},{parent}]",
+            styles=[f"fill-opacity:{0.04 + 0.96 * shares[s.assignment]:.2f}" for s in steps],
+            tip=f"Child {child}: " + " → ".join(f"{share:.2f}" for share in shares),
+        )
+    look: dict[str, Any] = {
+        "fill": "none",
+        "stroke": "currentColor",
+        "stroke_width": 2,
+        "stroke_opacity": 1,
+    }
+    if plane.covariance is None:
+        # The output is short, so its direction is drawn at the votes' own scale.
+        reach = 0.45 * side * routing.activation[:, window, parent].numpy()
+        turns = np.degrees(np.unwrap(np.arctan2(plane.mean[:, 1], plane.mean[:, 0])))
+        x, y = side / 2 - centre * zoom
+        arrows = [placed(x, y, turn, r, r) for turn, r in zip(turns, reach, strict=True)]
+        fitted(picture, steps, arrows, "path", d="M0 0H1M.88 -.07L1 0L.88 .07", **look)
+        return
+    means = (plane.mean - centre) * zoom + side / 2
+    shapes = [_ellipse(covariance * zoom**2) for covariance in plane.covariance]
+    ellipses = [placed(x, y, *shape) for (x, y), shape in zip(means, shapes, strict=True)]
+    fitted(picture, steps, ellipses, "circle", r=1, **look)
+    fitted(picture, steps, [placed(*mean) for mean in means], "path", d="M-6 0H6M0 -6V6", **look)
+
+
+def step_through(
+    routing: Routing, window: int, parents: dict[int, tuple[str, str]], width: float = 720
+) -> Picture:
+    """A panel for each of `parents`, given with a name and a colour. A click on a vote reports
+    [child, parent]."""
+    side = min((width + 12) / len(parents) - 12, 270)
+    picture, steps = Picture(width, side + 84, "Routing, step by step"), steps_of(routing)
+    planes = {parent: project(routing, window, parent) for parent in parents}
+    # One scale for all panels, so that a tight cluster looks tight.
+    zoom = 0.9 * side / max(1e-6, *(np.ptp(plane.votes, axis=0).max() for plane in planes.values()))
+    for i, (parent, (name, colour)) in enumerate(parents.items()):
+        with picture.group(i * (side + 12), 0):
+            picture.paragraph(
+                side / 2, 16, f"Votes for {name}", side, "middle", size=13.5, bold=True
+            )
+            picture.rect(0, 34, side, side, "currentColor", opacity=0.05, rx=4)
+            marks: dict[str, Any] = {
+                "fill": colour,
+                "stroke": colour,
+                "stroke_opacity": 0.3,
+                "stroke_width": 0.6,
+            }
+            with picture.group(0, 34, clip_path=f"path('M0 0H{side}V{side}H0Z') view-box", **marks):
+                _panel(picture, routing, window, parent, planes[parent], side, zoom, colour)
+            picture.text(0, side + 50, "activation", size=13)
+            activation = routing.activation[:, window, parent].numpy()
+            activation_bar(picture, 64, side + 50, side - 64, steps, activation, colour)
+            kept = f"this view keeps {planes[parent].kept:.0%} of the variance"
+            picture.text(0, side + 70, kept, size=12, faint=True)
+        picture.numbers |= {
+            f"{name}/{k}": v for k, v in vars(planes[parent]).items() if v is not None
+        }
+    picture.numbers["assignment"] = routing.assignment[:, window].numpy()
+    picture.steps = [step.says for step in steps]
+    return picture

@@ -1,0 +1,1 @@
+"""The Streamlit side: the selection that pages share, cached loaders, and widgets."""

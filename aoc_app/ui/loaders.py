@@ -1,0 +1,53 @@
+"""What pages load. Tabs share it, every cache is bounded, and nothing cached is ever changed."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+
+from aoc_app.core.intervention import UNCHANGED, Intervention
+from aoc_app.core.trace import Trace
+from aoc_app.figures.picture import Pixels
+from aoc_app.inference.logits import Report, trace_image
+from aoc_app.runs.run import WEIGHTS, Run
+from aoc_app.ui.widgets import progress
+
+T = TypeVar("T")
+
+# Each rerun is a new thread, and each new thread would start a team and a heap of its own.
+_tracer = ThreadPoolExecutor(1, thread_name_prefix="aoc-trace")
+_runs: LRUCache[object, Run] = LRUCache(16)
+_traces: LRUCache[object, Trace] = LRUCache(40)
+_results: LRUCache[object, Any] = LRUCache(48)
+_guard = threading.Lock()
+
+
+def shared(run: Run) -> Run:
+    """The one copy of this run, whose model is loaded once."""
+    weights = run.folder / WEIGHTS
+    key = run.folder, repr(run.record), weights.exists() and weights.stat().st_mtime_ns
+    with _guard:
+        return _runs.setdefault(key, run)
+
+
+def trace(run: Run, image: Pixels, change: Intervention = UNCHANGED) -> Trace:
+    def find() -> Trace:
+        key = run.digest, image.tobytes(), change
+        if key not in _traces:
+            _traces[key] = trace_image(run.model, image, change)
+        return _traces[key]
+
+    return _tracer.submit(find).result()
+
+
+def slow(key: object, text: str, compute: Callable[[Report], T]) -> T:
+    """`compute(report)`, under a progress bar the first time and from memory afterwards."""
+    with _guard:
+        if key in _results:
+            return _results[key]
+    with progress(text) as report:
+        result = compute(report)
+    with _guard:
+        return _results.setdefault(key, result)

@@ -1,0 +1,86 @@
+"""When a page lacks a run, data or a part of the model, it says so and offers a way on."""
+
+import streamlit as st
+
+from aoc_app.core.access import read_only
+from aoc_app.core.devices import pick_device
+from aoc_app.core.settings import RECIPES
+from aoc_app.data.catalogue import Entry, MissingDataset, catalogue, load_dataset
+from aoc_app.figures.marks import verdict
+from aoc_app.jobs.estimate import estimate
+from aoc_app.metrics import softmax
+from aoc_app.ui import navigation
+from aoc_app.ui.selection import Selection, View
+from aoc_app.ui.sidebar import source_title
+from aoc_app.ui.widgets import literal
+
+
+def training_time(source: str, variant: str, epochs: int, device: str = "auto") -> str:
+    entry = catalogue().get(source)
+    count = entry.counts["train"] if entry else len(load_dataset(source).labels["train"])
+    size = 28 if entry else load_dataset(source).info.size
+    kind = "cuda" if device.startswith(("cuda", "all")) else pick_device(device).type
+    phrase = estimate(variant, count * epochs, size, kind)
+    return f"It takes {phrase}." if phrase else ""
+
+
+def offer_download(entry: Entry) -> None:
+    st.info(f"{entry.title} is not on this machine yet. Its licence is {entry.licence}.")
+    if read_only():
+        return
+    if st.button(f"Download {entry.title}", type="primary", icon=":material/download:"):
+        from aoc_app.data.download import download
+
+        bar = st.progress(0.0, "Connecting")
+        download(
+            entry,
+            lambda done, total: bar.progress(
+                done / (total or 1), f"{done >> 20} of {total >> 20} MB"
+            ),
+        )
+        st.rerun()
+    st.caption(f"Offline? {literal(entry.by_hand)}")
+
+
+def explain_absence(selection: Selection) -> None:
+    if selection.run is None:
+        title = literal(source_title(selection.source))
+        st.info(f"There is no run of {selection.variant} on {title} yet.")
+        if not read_only():
+            st.button("Train this", type="primary", on_click=navigation.go, args=["train"])
+            st.caption(training_time(selection.source, selection.variant, RECIPES["tuned"].epochs))
+    elif isinstance(selection.absence, MissingDataset):
+        offer_download(catalogue()[selection.source])
+    else:
+        st.error(literal(selection.absence))
+
+
+def need_view(selection: Selection) -> View:
+    if selection.view is None:
+        explain_absence(selection)
+        st.stop()
+    return selection.view
+
+
+def offer_variant(selection: Selection, part: str, variant: str = "aoc-caps") -> None:
+    st.info(f"{selection.variant} has no {part}.")
+    st.button(
+        f"Switch to {variant}", on_click=selection.select_pair, args=[selection.source, variant]
+    )
+
+
+def say_prediction(view: View) -> None:
+    predicted, chances = view.subject.predicted, softmax(view.trace.logits.numpy())
+    text = f"The model says **{literal(view.names[predicted])}** ({chances[predicted]:.0%})."
+    if view.label is not None:
+        right = view.label == predicted
+        truth = "That is right." if right else f"It is **{literal(view.names[view.label])}**."
+        text += f" :{'green' if right else 'red'}[**{verdict(right)[0]}**] {truth}"
+    st.markdown(text)
+
+
+def heading(title: str, view: View) -> None:
+    """The title, with the selected image's prediction beside it."""
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        st.title(title, width="content", anchor=False)
+        say_prediction(view)

@@ -1,0 +1,220 @@
+"""The run, split and image that all pages share. The address holds them, and so does the tab."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import streamlit as st
+
+from aoc_app.core.access import read_only
+from aoc_app.core.errors import UserError
+from aoc_app.core.settings import SPLITS
+from aoc_app.data.catalogue import catalogue
+from aoc_app.data.images import read_image
+from aoc_app.figures.marks import Subject
+from aoc_app.inference.splits import score_split, split_logits
+from aoc_app.models.registry import VARIANTS
+from aoc_app.runs.listing import list_runs
+from aoc_app.runs.run import WEIGHTS, Run, load_run
+from aoc_app.ui import loaders
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from aoc_app.core.trace import Trace
+    from aoc_app.data.dataset import Dataset, Split
+    from aoc_app.figures.picture import Pixels
+    from aoc_app.inference.logits import Report
+    from aoc_app.metrics import Logits, Scores
+
+T = TypeVar("T")
+FIRST_RUN = "phantoms/aoc-caps-tuned"
+# `dataset` and `variant` stand in for `run` while the chosen pair has none.
+_KEYS = ("run", "dataset", "variant", "split", "index")
+_ASKED, UPLOAD = "asked for", "uploaded image"
+
+
+def _remember(asked: dict[str, str]) -> None:
+    st.session_state[_ASKED] = asked
+    others = {key: value for key, value in st.query_params.items() if key not in _KEYS}
+    if asked | others != st.query_params.to_dict():
+        st.query_params.from_dict(asked | others)
+
+
+def select(**changes: object) -> None:
+    """Changes the selection, from a callback. None clears a part of it."""
+    asked = st.session_state.get(_ASKED, {}) | changes
+    if "index" in changes:
+        st.session_state.pop(UPLOAD, None)
+    _remember({key: str(asked[key]) for key in _KEYS if asked.get(key) is not None})
+
+
+def address(**changes: object) -> dict[str, str]:
+    """The query of a link to the selection, with changes."""
+    asked = st.session_state.get(_ASKED, {}) | changes
+    return {key: str(value) for key, value in asked.items() if value is not None}
+
+
+@dataclass
+class View:
+    """A run with its data, and one image of it."""
+
+    run: Run
+    dataset: Dataset
+    split: str
+    index: int
+    upload: Pixels | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.run.class_names
+
+    @property
+    def part(self) -> Split:
+        return self.dataset[self.split]
+
+    @property
+    def image(self) -> Pixels:
+        return self.part.images[self.index] if self.upload is None else self.upload
+
+    @property
+    def label(self) -> int | None:
+        return int(self.part.labels[self.index]) if self.upload is None else None
+
+    @cached_property
+    def trace(self) -> Trace:
+        return loaders.trace(self.run, self.image)
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.image, self.names, self.label, int(self.trace.logits.argmax()))
+
+    def slow(self, key: object, text: str, compute: Callable[[Report], T]) -> T:
+        """A result that depends on the weights, the data and `key`."""
+        return loaders.slow((self.run.digest, self.dataset.info.checksum, key), text, compute)
+
+    def logits(self, split: str | None = None) -> Logits:
+        name = split or self.split
+        return self.slow(
+            ("logits", name),
+            f"Running the model on the {name} split",
+            lambda report: split_logits(self.run, self.dataset, name, report=report),
+        )
+
+    def scores(self) -> Scores:
+        logits = self.logits()
+        return self.slow(
+            ("scores", self.split),
+            "Scoring",
+            lambda _: score_split(self.run, self.dataset, self.split, logits),
+        )
+
+
+@dataclass
+class Selection:
+    runs: list[Run]  # all that can be read, finished or not
+    source: str  # the dataset
+    variant: str
+    split: str
+    run: Run | None = None
+    view: View | None = None  # None without a run, or without its data
+    absence: UserError | None = None  # why the run's data cannot be had
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def usable(self) -> list[Run]:
+        return [run for run in self.runs if run.record.finished or run == self.run]
+
+    def runs_of(self, source: str, variant: str | None = None) -> list[Run]:
+        """The shipped `tuned` run leads."""
+        found = [
+            run
+            for run in self.usable
+            if run.record.data.source == source and variant in (None, run.record.variant)
+        ]
+        return sorted(found, key=lambda r: (not r.shipped, not r.name.endswith("-tuned")))
+
+    def select_pair(self, source: str, variant: str) -> None:
+        index = {} if source == self.source else {"index": None}
+        if runs := self.runs_of(source, variant):
+            select(run=runs[0].name, dataset=None, variant=None, **index)
+        else:
+            select(run=None, dataset=source, variant=variant, **index)
+
+
+def _find_run(name: str, runs: list[Run]) -> Run:
+    run = next((run for run in runs if run.name == name), None)
+    if run is None and read_only():
+        raise UserError(f"There is no run '{name}'.")
+    run = loaders.shared(run or load_run(name))
+    if not (run.record.finished or (run.folder / WEIGHTS).exists()):
+        raise UserError(f"The run '{name}' has not finished an epoch yet.")
+    return run
+
+
+def _first_right(view: View) -> int:
+    """The first image that the model gets right, found without running the whole split."""
+    for index, image in enumerate(view.part.images[:8]):
+        if loaders.trace(view.run, image).logits.argmax() == view.part.labels[index]:
+            return index
+    return 0
+
+
+def _view(run: Run, split: str, index: str | None, notes: list[str]) -> View:
+    view = View(run, run.dataset(), split, 0)
+    run.model  # noqa: B018  damaged weights should be named now, not by each figure
+    if view.dataset.info.checksum != run.record.data.checksum:
+        notes.append(
+            "This copy of the data is not the one that the run was trained on, "
+            "so its scores are computed afresh here."
+        )
+    if index is not None and index.isdecimal() and len(index) < 12 and int(index) < len(view.part):
+        view.index = int(index)
+    else:
+        if index is not None:
+            notes.append(f"The {split} split has no image {index}, so another is shown.")
+        view.index = _first_right(view)
+    if (file := st.session_state.get(UPLOAD)) is not None:
+        view.upload = read_image(file, channels=run.record.data.channels, size=run.record.data.size)
+    return view
+
+
+def resolve() -> Selection:
+    """Reads the address, falls back from whatever it names that is gone, and writes it back."""
+    given: dict[str, Any] = {key: st.query_params[key] for key in _KEYS if key in st.query_params}
+    asked = given or st.session_state.get(_ASKED, {})
+    runs, problems = list_runs()
+    selection = Selection(runs, "phantoms", "aoc-caps", asked.get("split", ""))
+    st.session_state["unreadable runs"] = problems
+    sources = {*catalogue(), *(run.record.data.source for run in runs)}
+    if "run" not in asked and asked.get("dataset") in sources and asked.get("variant") in VARIANTS:
+        selection.source, selection.variant = asked["dataset"], asked["variant"]
+        names = [run.name for run in selection.runs_of(selection.source, selection.variant)[:1]]
+    else:
+        names = list(dict.fromkeys([asked.get("run", FIRST_RUN), FIRST_RUN]))
+    for name in names:
+        try:
+            selection.run = _find_run(name, runs)
+            break
+        except UserError as error:
+            selection.notes.append(f"{error} Another is shown.")
+    run = selection.run
+    if selection.split not in SPLITS:
+        if selection.split:
+            selection.notes.append(f"There is no split '{selection.split}', so another is shown.")
+        selection.split = "val" if run and run.record.skip_test else "test"
+    found = {"dataset": selection.source, "variant": selection.variant}
+    if run:
+        selection.source, selection.variant = run.record.data.source, run.record.variant
+        selection.runs = [run if r.folder == run.folder else r for r in runs]
+        selection.runs += [run] * (run not in selection.runs)
+        found = {"run": run.name}
+        try:
+            selection.view = _view(run, selection.split, asked.get("index"), selection.notes)
+        except UserError as error:
+            selection.absence = error
+    index = selection.view.index if selection.view else asked.get("index")
+    _remember(found | {"split": selection.split} | ({} if index is None else {"index": str(index)}))
+    return selection

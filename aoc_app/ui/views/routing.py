@@ -1,0 +1,210 @@
+"""The Routing page's views of one window. The lesson uses them too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import streamlit as st
+
+from aoc_app.analysis.routing import busiest_window, claims, leading_parents
+from aoc_app.analysis.votes import open_vote
+from aoc_app.figures import routing as pictures
+from aoc_app.figures.arithmetic import vote_equations, vote_grids
+from aoc_app.figures.palette import ACCENT
+from aoc_app.figures.stepper import step_through
+from aoc_app.ui.selection import View
+from aoc_app.ui.widgets import choose, show
+
+_PICKS = "routing picks"
+
+
+@dataclass(frozen=True)
+class Focus:
+    """A window of a layer. What is picked in it lasts until the run, image or layer changes."""
+
+    view: View
+    layer: str
+
+    @property
+    def picks(self) -> dict[str, int]:
+        about = self.view.run.digest, self.view.image.tobytes(), self.layer
+        if st.session_state.get(_PICKS, (None,))[0] != about:
+            st.session_state[_PICKS] = about, {}
+        return st.session_state[_PICKS][1]
+
+    @property
+    def window(self) -> int:
+        return self.picks.get("window", busiest_window(self.view.trace, self.layer))
+
+    @property
+    def parent(self) -> int:
+        return self.picks.get(
+            "parent", leading_parents(self.view.trace, self.layer, self.window, 1)[0]
+        )
+
+    @property
+    def child(self) -> int:
+        claim = claims(self.view.trace.routing[self.layer])[self.window, :, self.parent]
+        return self.picks.get("child", int(claim.argmax()))
+
+
+def _pick_layer(view: View) -> str:
+    layers = list(view.trace.routing)
+    return choose(
+        "Layer", layers, f"layer of {len(layers)}", "class", persist_state="page", size="small"
+    )
+
+
+def _window_picker(focus: Focus) -> None:
+    view, picks = focus.view, focus.picks
+
+    def pick(window: int) -> None:
+        picks.clear()
+        picks["window"] = window
+
+    across = view.trace.wiring[focus.layer].above.side
+    row, column = divmod(focus.window, across)
+    reading = f"Window {row}, {column}. Click the image for another."
+    reading = reading if across > 1 else "The class layer has one window: all of the layer below."
+    show(
+        pictures.window_picker(view.trace, view.subject, focus.layer, focus.window),
+        "windows",
+        reading,
+        pick,
+    )
+
+
+def assignments(view: View) -> None:
+    left, right = st.columns([19, 72])
+    with left:
+        focus = Focus(view, _pick_layer(view))
+        _window_picker(focus)
+        count = len(view.trace.routing[focus.layer].assignment)
+        iteration = (
+            choose("Iteration", range(1, count + 1), f"iteration of {count}", count, size="small")
+            - 1
+        )
+        wide = focus.layer != "class" and st.toggle("Map its type in all windows", True)
+    picks, where = focus.picks, (view.trace, view.subject, focus.layer)
+    with right:
+        show(
+            pictures.assignments(*where, focus.window, iteration, focus.parent),
+            "assignments",
+            "Each column is a child, shared out among the parents in the rows; at iteration 1 "
+            "the shares are equal. Click a row to map that parent.",
+            lambda parent: picks.update(parent=parent),
+        )
+        show(
+            pictures.support_maps(*where, focus.parent, None if wide else focus.window, iteration),
+            "support",
+            "Amber positions give the framed parent more than an even share of its support.",
+        )
+
+
+def animation(focus: Focus, width: float = 720) -> None:
+    view, layer, picks = focus.view, focus.layer, focus.picks
+    subject, routing = view.subject, view.trace.routing[layer]
+    leaders = leading_parents(view.trace, layer, focus.window, 3)
+    if layer == "class" and subject.label is not None and subject.label not in leaders:
+        leaders[-1] = subject.label
+    parents = {
+        j: (subject.parent_name(layer, j), subject.colours[j] if layer == "class" else ACCENT)
+        for j in leaders
+    }
+    fit = (
+        "The arrow is the parent's output"
+        if routing.variance is None
+        else "The ellipse is the parent's Gaussian at 2σ"
+    )
+    show(
+        step_through(routing, focus.window, parents, width),
+        "steps",
+        f"A dot is a child's vote: larger if the child is more active, and stronger in colour the "
+        f"more of it is assigned here. {fit}. Point at a dot to find the same child in each panel.",
+        lambda vote: picks.update(child=vote[0], parent=vote[1]),
+    )
+
+
+def arithmetic(focus: Focus) -> None:
+    view, layer, picks = focus.view, focus.layer, focus.picks
+    routing, wiring = view.trace.routing[layer], view.trace.wiring[layer]
+    if len(routing.assignment) < 2:
+        st.info("With one iteration every assignment is uniform, so there is nothing to work out.")
+        return
+
+    def child_name(child: int) -> str:
+        row, column, kind = wiring.below.locate(int(wiring.windows[focus.window, child]))
+        return f"{child}: {wiring.below.name} type {kind} at {row}, {column}"
+
+    def picker(what: str, count: int, name: Callable[[int], str]) -> None:
+        key = f"{what} of {count} in {layer}"
+        st.session_state[key] = getattr(focus, what)
+        kept = {"child": focus.child, "parent": focus.parent}
+        st.selectbox(
+            what.title(),
+            range(count),
+            format_func=name,
+            key=key,
+            on_change=lambda: picks.update(kept | {what: st.session_state[key]}),
+        )
+
+    _, _, children, parents = routing.assignment.shape
+    with st.container(horizontal=True):
+        picker("child", children, child_name)
+        picker("parent", parents, lambda j: view.subject.parent_name(layer, j))
+        count = len(routing.assignment)
+        iteration = (
+            choose("Iteration", range(2, count + 1), f"worked iteration of {count}", count) - 1
+        )
+    vote = open_vote(view.trace, layer, focus.window, focus.child, focus.parent, iteration)
+    coordinates = layer == "class" and vote.sigma is not None
+    note = " The child's position is added to the top two entries of the last column." * coordinates
+    show(
+        vote_grids(vote),
+        "vote",
+        f"The weight is learned, and the pose comes from this image.{note}",
+    )
+    st.markdown(
+        "  \n".join(
+            f"**{name}** &ensp; ${tex}$" for name, tex in vote_equations(vote, focus.parent).items()
+        )
+    )
+
+
+def _equations(em: bool) -> None:
+    if not em:
+        st.latex(
+            r"V_{ij} = u_i W_{ij} \qquad s_j = \textstyle\sum_i r_{ij} V_{ij} \qquad "
+            r"v_j = \frac{\|s_j\|^2}{1 + \|s_j\|^2} \frac{s_j}{\|s_j\|} \qquad a_j = \|v_j\|"
+        )
+        st.caption(
+            "Eq. 5-6 of the paper, which writes the assignment as c. The model follows them."
+        )
+        return
+    st.latex(
+        r"m_j = \textstyle\sum_i r_{ij} a_i \qquad \mu_j = \sum_i r_{ij} a_i V_{ij} / m_j \qquad "
+        r"\sigma_j^2 = \sum_i r_{ij} a_i (V_{ij} - \mu_j)^2 / m_j + 0.01"
+    )
+    st.latex(
+        r"\text{Paper, Eq. 10-11:}\quad a_j = \mathrm{sigmoid}\big(\lambda (b_j - \textstyle\sum_h "
+        r"\sum_i r_{ij}\, \mathrm{cost}_{ij}^h)\big), \quad \mathrm{cost}_{ij}^h = -\ln P_{i|j}^h"
+    )
+    st.latex(
+        r"\text{This model:}\quad a_j = \mathrm{sigmoid}\big(\beta^a_j - \lambda (\beta^u_j + "
+        r"\mathrm{mean}_h \ln \sigma_j^h)\, m_j / \mathrm{mean}_k\, m_k\big)"
+    )
+    st.caption("Here the cost is scaled to order one for any size of window, and λ is learned.")
+
+
+def step_by_step(view: View) -> None:
+    left, right = st.columns([19, 72])
+    with left:
+        focus = Focus(view, _pick_layer(view))
+        _window_picker(focus)
+    with right:
+        animation(focus)
+    st.subheader(
+        "The arithmetic of one vote", anchor=False, help="Click a dot above to open it here."
+    )
+    arithmetic(focus)
+    with st.expander("The parent's equations, in the paper and in this model"):
+        _equations(view.trace.routing[focus.layer].variance is not None)

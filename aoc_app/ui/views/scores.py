@@ -1,0 +1,203 @@
+"""The Metrics page's views. Those that need only stored scores work without the data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from aoc_app.analysis import calibration as calibrating
+from aoc_app.analysis.findings import Finding, findings, weakest_classes
+from aoc_app.analysis.intervals import class_intervals, matthews
+from aoc_app.figures import diagnosis
+from aoc_app.figures.confusion import confusion
+from aoc_app.figures.palette import ACCENT, class_colours
+from aoc_app.figures.scores import class_curves
+from aoc_app.metrics import Scores, curves, majority_baseline
+from aoc_app.runs.run import Run
+from aoc_app.ui import loaders, navigation
+from aoc_app.ui.selection import View, address
+from aoc_app.ui.views.galleries import paged_gallery
+from aoc_app.ui.widgets import choose, choose_class, keep_numbers, literal, plot, show
+
+_CELL = "confusion cell"
+_NO_DATA = "This needs the images themselves."
+_TITLES = {
+    "recall": "Recall",
+    "precision": "Precision",
+    "specificity": "Specificity",
+    "f1": "F1",
+    "auc": "AUC",
+}
+
+
+@dataclass(frozen=True)
+class Scored:
+    run: Run
+    scores: Scores
+    view: View | None
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.array(self.scores["confusion"])
+
+    @property
+    def weakest(self) -> int | None:
+        return next(iter(weakest_classes(self.counts)), None)
+
+    def pick(self, cell: tuple[int, int]) -> None:
+        st.session_state[_CELL] = self.run.name, tuple(cell)
+
+    @property
+    def cell(self) -> tuple[int, int]:
+        name, cell = st.session_state.get(_CELL, (None, None))
+        return cell if name == self.run.name else findings(self.scores)[0].cell
+
+
+def summary(scores: Scores) -> dict[str, str]:
+    values = {
+        "Accuracy": scores["accuracy"],
+        "Macro precision": scores["precision"],
+        "Macro recall (balanced accuracy)": scores["recall"],
+        "F1 (Eq. 20)": scores["f1_paper"],
+        "AUC": scores["auc"],
+        "Macro F1": scores["f1"],
+        "MCC": matthews(np.array(scores["confusion"])),
+    }
+    return {name: "–" if value is None else f"{value:.3f}" for name, value in values.items()}
+
+
+def score_table(rows: dict[str, Scores]) -> None:
+    """`rows` are named in Markdown."""
+    st.table(
+        pd.DataFrame({name: summary(scores) for name, scores in rows.items()}).T,
+        border="horizontal",
+    )
+
+
+def finding_buttons(found: list[Finding], show_images: Callable[[tuple[int, int]], None]) -> None:
+    with st.container(gap=None):
+        for i, finding in enumerate(found):
+            st.button(
+                literal(finding.text),
+                key=f"finding{i}",
+                type="tertiary",
+                icon=":material/image_search:",
+                size="small",
+                on_click=show_images,
+                args=[finding.cell],
+            )
+
+
+def headline(scored: Scored) -> None:
+    def show_images(cell: tuple[int, int]) -> None:
+        scored.pick(cell)
+        st.session_state["tab"] = "Confusion"
+
+    finding_buttons(findings(scored.scores), show_images)
+    names, support = scored.run.class_names, scored.counts.sum(1).tolist()
+    majority = int(np.argmax(scored.run.record.train_counts))
+    baseline = loaders.slow(
+        ("baseline", names, *support, majority),
+        "Scoring",
+        lambda _: majority_baseline(support, majority, names),
+    )
+    score_table({"This run": scored.scores, f"Always “{literal(names[majority])}”": baseline})
+
+
+def confusion_and_images(scored: Scored) -> None:
+    names, view, (true, called) = scored.run.class_names, scored.view, scored.cell
+    left, right = st.columns([54, 40])
+    with left:
+        matrix = st.container()
+        ways = ["Counts", "By true class", "By prediction", "Of all"]
+        way = choose("Show", ways, "normalised", label_visibility="collapsed", size="small")
+        with matrix:
+            show(
+                confusion(scored.counts, names, way, (true, called)), "confusion", None, scored.pick
+            )
+        st.caption("Right answers lie on the diagonal. Click a cell to see its images.")
+    with right:
+        st.markdown(f"**{literal(names[true])}**, predicted as **{literal(names[called])}**")
+        if view is None:
+            st.caption(_NO_DATA)
+            return
+        rows = np.flatnonzero((view.part.labels == true) & (view.logits().argmax(1) == called))
+        paged_gallery(view, rows, "cell", lines=2, across=5)
+        with st.container(horizontal=True):
+            navigation.link(
+                "failures",
+                f"Explain image {view.index}",
+                address(tab="Explain"),
+                icon=":material/troubleshoot:",
+            )
+            navigation.link("routing", "See its routing", address(), icon=":material/alt_route:")
+
+
+def by_class(scored: Scored) -> None:
+    table, run = class_intervals(scored.scores), scored.run
+    shown = pd.DataFrame({"Class": table["name"].map(literal), "Support": table["support"]})
+    for name, title in _TITLES.items():
+        estimates = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+        shown[title] = [
+            "–" if np.isnan(v) else f"{v:.2f} :gray[({low:.2f}–{high:.2f})]"
+            for v, low, high in estimates
+        ]
+    st.table(shown, border="horizontal", hide_index=True)
+    st.caption(
+        "In brackets, the 95% interval. A dash is undefined, as for a class never predicted."
+    )
+    keep_numbers("per class", {name: table[name].to_numpy() for name in table.columns[1:]})
+    left, right = st.columns([2, 3])
+    with left:
+        figure = diagnosis.recall_by_count(table, run.record.train_counts)
+        plot(figure, "recall by count", "If rarity is the cause, recall rises to the right.")
+    if not (history := run.history()).empty:
+        with right:
+            figure = diagnosis.recall_by_epoch(history, run.class_names, scored.weakest)
+            plot(
+                figure,
+                "recall by epoch",
+                "A line that still rises at the end asks for more epochs.",
+            )
+
+
+def roc_and_precision(scored: Scored) -> None:
+    if (view := scored.view) is None:
+        st.caption(_NO_DATA)
+        return
+    logits = view.logits()
+    found = view.slow(("curves", view.split), "Drawing", lambda _: curves(logits, view.part.labels))
+    readings = {
+        "roc": "ROC: the nearer the top left corner, the better a class is ranked above the rest.",
+        "pr": "Precision against recall shows what ROC hides: a rare class's false alarms.",
+    }
+    for column, (kind, reading) in zip(st.columns(2), readings.items(), strict=True):
+        with column:
+            plot(class_curves(kind, found[kind], view.names, scored.cell[0]), kind, reading)
+
+
+def calibration(scored: Scored) -> None:
+    if (view := scored.view) is None:
+        st.caption(_NO_DATA)
+        return
+    logits, labels = view.logits(), view.part.labels
+    left, right = st.columns(2)
+    with left:
+        diagram = st.container()
+        c = choose_class(
+            "Probability of", view.names, "calibrated", None, placeholder="The predicted class"
+        )
+        found = calibrating.reliability(logits, labels, c)
+        with diagram:
+            plot(
+                diagnosis.reliability_diagram(
+                    found, ACCENT if c is None else class_colours(len(view.names), c)[c]
+                ),
+                "reliability",
+                f"Below the dotted line the model is too sure. The mean gap is {found.error:.3f}.",
+            )
+    with right:
+        figure = diagnosis.referral(*calibrating.referral_curve(logits, labels))
+        plot(figure, "referral", "The least confident images are handed over first.")

@@ -1,0 +1,36 @@
+"""Find the images that fail, see why, and try a remedy."""
+
+import streamlit as st
+
+from aoc_app.analysis.findings import findings
+from aoc_app.ui.needs import need_view
+from aoc_app.ui.shell import open_page
+from aoc_app.ui.views import explaining, finding
+from aoc_app.ui.views.mending import mend
+from aoc_app.ui.views.scores import finding_buttons
+from aoc_app.ui.widgets import tabs
+
+view = need_view(open_page())
+st.title(f"Failures on the {view.split} split", anchor=False)
+
+
+def gallery() -> None:
+    def filter_to(cell: tuple[int, int]) -> None:
+        outcome = "✓ Right" if cell[0] == cell[1] else "✗ Wrong"
+        keys = "gallery label", "gallery predicted", "gallery outcome"
+        st.session_state.update(dict(zip(keys, (*cell, outcome), strict=True)))
+
+    finding_buttons(findings(view.scores())[:2], filter_to)
+    finding.filtered(view)
+
+
+tabs(
+    {
+        "Gallery": gallery,
+        "Map": lambda: finding.on_a_map(view),
+        "Explain": lambda: explaining.one_image(view),
+        "By class": lambda: explaining.each_class(view),
+        "Suspected labels": lambda: finding.suspicions(view),
+        "Mend": lambda: mend(view),
+    }
+)

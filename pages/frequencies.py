@@ -1,0 +1,42 @@
+"""The octave layer's high and low branches."""
+
+import torch
+
+from aoc_app.analysis.spectra import spectrum
+from aoc_app.figures.branches import channels, exchange
+from aoc_app.figures.scores import spectra
+from aoc_app.ui.needs import heading, need_view
+from aoc_app.ui.shell import open_page
+from aoc_app.ui.widgets import choose, plot, show, tabs
+
+view = need_view(open_page())
+heading("Frequencies", view)
+
+
+def summary() -> None:
+    show(
+        exchange(view.trace, view.image),
+        "exchange",
+        "Each branch becomes the sum of a path from itself and a path from the other; the "
+        "percentages are each path's share of the power that arrives.",
+    )
+    maps = {name: branch.features for name, branch in view.trace.branches.items()}
+    maps["image"] = torch.tensor(view.image).permute(2, 0, 1)
+    plot(
+        spectra({name: spectrum(values) for name, values in maps.items()}),
+        "spectra",
+        "If “low” really is low, its curves lie to the left of “high”. Part of that is forced: "
+        "a grid of n cells cannot hold more than n/2 cycles along an axis.",
+    )
+
+
+def by_channel() -> None:
+    stages = {1: "Before the exchange", 2: "After the exchange"}
+    stage = choose(
+        "Stage", list(stages), "stage", format_func=stages.get, label_visibility="collapsed"
+    )
+    reading = "Each tile is one channel's response over the image. All share one colour scale."
+    show(channels(view.trace, stage), "channels", reading)
+
+
+tabs({"Summary": summary, "By channel": by_channel})

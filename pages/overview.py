@@ -1,0 +1,33 @@
+"""The whole network on the selected image."""
+
+import streamlit as st
+
+from aoc_app.figures.network import network
+from aoc_app.ui import navigation
+from aoc_app.ui.needs import heading, need_view
+from aoc_app.ui.shell import open_page
+from aoc_app.ui.widgets import show
+
+view = need_view(open_page())
+heading("Inside AOC-Caps", view)
+show(
+    network(view.trace, view.subject),
+    "network",
+    "Follow the arrows, and click any stage to open it. Above, brighter is a stronger response. "
+    "Below, amber marks the capsules that routing passed on to the predicted class.",
+    navigation.go,
+)
+with st.container(horizontal=True):
+    st.button(
+        "Learn routing",
+        type="primary",
+        icon=":material/school:",
+        on_click=navigation.go,
+        args=["lab"],
+    )
+    st.button(
+        "Why do rare classes fail?",
+        icon=":material/troubleshoot:",
+        on_click=navigation.go,
+        args=["metrics"],
+    )

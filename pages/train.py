@@ -1,0 +1,41 @@
+"""Launch a job, and watch it."""
+
+import streamlit as st
+
+from aoc_app.core.access import read_only
+from aoc_app.core.errors import UserError
+from aoc_app.core.settings import RECIPES
+from aoc_app.data.catalogue import catalogue
+from aoc_app.jobs.queue import submit
+from aoc_app.ui.needs import offer_download, training_time
+from aoc_app.ui.shell import open_page
+from aoc_app.ui.views.jobs import curves, job_list
+from aoc_app.ui.views.train_form import request_form
+from aoc_app.ui.widgets import literal
+
+selection = open_page()
+st.title("Train", anchor=False)
+
+with st.container():
+    if read_only():
+        st.info("This app is read-only, so it cannot train. The command below does it elsewhere.")
+    request = request_form(selection)
+    entry = catalogue().get(request.dataset)
+    st.code(request.command(), language="bash", wrap_lines=True)
+    if entry and not entry.present:
+        offer_download(entry)
+    elif not read_only():
+        epochs = request.epochs or RECIPES[request.recipe].epochs
+        with st.container(horizontal=True, vertical_alignment="center"):
+            start = st.button("Start training", type="primary", icon=":material/play_arrow:")
+            time = training_time(request.dataset, request.variant, epochs, request.device)
+            st.caption(f"{time} The job goes on if you close this tab or the app.")
+        if start:
+            try:
+                submit(request)
+            except UserError as error:
+                st.error(literal(error))
+
+if not job_list() and selection.run:
+    st.subheader(f"How {literal(selection.run.name)} was trained", anchor=False)
+    curves(selection.run, "history")
