@@ -1,0 +1,112 @@
+"""Each test gets empty data and run folders of its own."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import driver
+import numpy as np
+import pytest
+from hypothesis import settings
+from playwright.sync_api import Error, expect, sync_playwright
+from support import tiny_arrays
+
+import aoc_app
+from aoc_app.cli import main
+from aoc_app.runs.create import Request, create_run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+REAL_DATA = os.environ.get("AOC_DATA_DIR")
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    monkeypatch.setenv("AOC_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("AOC_RUNS_DIR", str(tmp_path / "runs"))
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    names = ["pneumoniamnist.npz", "breastmnist.npz", "dermamnist.npz"]
+    if not REAL_DATA or not all((Path(REAL_DATA) / name).exists() for name in names):
+        pytest.skip(f"AOC_DATA_DIR does not hold {', '.join(names)}")
+    monkeypatch.setenv("AOC_DATA_DIR", REAL_DATA)
+    return Path(REAL_DATA)
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tiny") / "tiny.npz"
+    np.savez(path, **tiny_arrays())
+    return path
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny, tmp_path_factory):
+    """Shared, so copy it before changing it."""
+    from aoc_app.training.loop import train
+    from aoc_app.training.team import join_team
+
+    with pytest.MonkeyPatch.context() as patch, join_team("cpu") as team:
+        patch.setenv("AOC_RUNS_DIR", str(tmp_path_factory.mktemp("runs")))
+        return train(create_run(Request(str(tiny), epochs=8, batch_size=16)).folder, team)
+
+
+@pytest.fixture(scope="session")
+def phantoms():
+    return aoc_app.load_dataset("phantoms")
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return aoc_app.load_run("phantoms/aoc-caps-tuned")
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `aoc-caps` in this process. A traceback would fail the test by itself."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["aoc-caps", *map(str, words)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(
+            status=ended.value.code, out=out, err=err, json=lambda: json.loads(out)
+        )
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        try:
+            yield driver.launch(playwright)
+        except Error as error:
+            if os.environ.get("CI"):
+                raise
+            pytest.skip(f"Chromium does not start: {error.message.splitlines()[0]}")
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that must raise no script error, and ask nothing of any other host."""
+    context, trouble = browser.new_context(viewport=driver.PROJECTOR), []
+    context.set_default_timeout(90_000)
+    expect.set_options(timeout=90_000)
+    context.on("weberror", lambda event: trouble.append(event.error))
+
+    def refuse(route):
+        trouble.append(route.request.url)
+        route.abort()
+
+    context.route(re.compile(r"^https?://(?!localhost:)"), refuse)
+    yield context.new_page()
+    context.close()
+    assert trouble == []

@@ -1,0 +1,78 @@
+import threading
+
+import pytest
+import torch
+
+from aoc_app.core.intervention import UNCHANGED
+from aoc_app.kernels import choice, compiling
+from aoc_app.kernels.cpu import CpuSweep
+from aoc_app.kernels.reference import Children, ReferenceSweep
+from aoc_app.layers.routing.em import EmRouting
+
+CPU = torch.device("cpu")
+
+
+def route(kernel, parents, iterations, dtype=torch.float32):
+    """Outputs and gradients on overlapping windows of 21 children, with shared weights."""
+    random = torch.Generator().manual_seed(parents)
+
+    def draw(*shape):
+        return (0.6 * torch.randn(shape, generator=random)).to(dtype).requires_grad_()
+
+    leaves = pose, presence, weight = draw(19, 35, 16), draw(19, 35), draw(7, parents, 4, 4)
+    children = Children(
+        pose, presence.sigmoid(), torch.arange(35).unfold(0, 21, 7), weight, draw(21, 2).detach()
+    )
+    routing = EmRouting(parents=parents, iterations=iterations).to(dtype)
+    moments, logit = routing._iterate(kernel(children), UNCHANGED)[-1]
+    outputs = [*moments, logit]
+    loss = sum((output * draw(*output.shape)).sum() for output in outputs)
+    return [
+        t.float() for t in (*outputs, *torch.autograd.grad(loss, [*leaves, *routing.parameters()]))
+    ]
+
+
+@pytest.mark.parametrize("iterations", [1, 2, 3])
+@pytest.mark.parametrize("parents", [2, 7, 11, 16, 40])
+def test_outputs_and_gradients_equal_the_reference(parents, iterations):
+    expected = route(ReferenceSweep, parents, iterations, torch.float64)
+    for found, wanted in zip(route(CpuSweep, parents, iterations), expected, strict=True):
+        assert (found - wanted).norm() <= 1e-3 * wanted.norm()
+
+
+def test_both_thread_pools_give_the_same_bits_from_many_tabs(monkeypatch):
+    expected = route(CpuSweep, 7, 2)
+    monkeypatch.setattr(compiling, "_in_parallel", compiling._on_own_threads)
+    results = []
+    tabs = [
+        threading.Thread(target=lambda: results.append(route(CpuSweep, 7, 2))) for _ in range(4)
+    ]
+    for tab in tabs:
+        tab.start()
+    for tab in tabs:
+        tab.join()
+    torch.testing.assert_close(results, [expected] * 4, rtol=0, atol=0)
+
+
+def test_an_error_in_any_chunk_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        compiling.share_out(lambda chunk, start, stop: 1 / (chunk - 9), 32)
+
+
+def test_the_cpu_uses_the_fused_kernel():
+    assert choice.kernel_name(CPU) == "cpu"
+
+
+def wrong_answers(children):
+    return ReferenceSweep(children._replace(pose=children.pose * 1.1))
+
+
+def no_compiler(children):
+    raise ImportError("no compiler")
+
+
+@pytest.mark.parametrize("broken", [wrong_answers, no_compiler])
+def test_a_broken_kernel_gives_way_to_the_reference(broken, monkeypatch):
+    monkeypatch.setattr(choice, "_fused", lambda device: broken)
+    with pytest.warns(RuntimeWarning, match="slower reference"):
+        assert choice._checked.__wrapped__(CPU, True) is ReferenceSweep

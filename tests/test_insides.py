@@ -1,0 +1,186 @@
+"""The analyses of one image's internals, against the trace and against planted answers."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import torch
+from scipy import special, stats
+
+from aoc_app import load_run
+from aoc_app.analysis.attribution import explain
+from aoc_app.analysis.equivariance import CHANGES, linear_probe, transformed
+from aoc_app.analysis.playground import WHOLES, build_scene, route_scene
+from aoc_app.analysis.routing import entropy, parse_tree, support
+from aoc_app.analysis.spectra import spectrum
+from aoc_app.analysis.survey import class_means, survey_images
+from aoc_app.analysis.votes import open_vote, project
+from aoc_app.core.intervention import Intervention
+from aoc_app.figures.confusion import confusion
+from aoc_app.figures.stepper import _ellipse, step_through
+from aoc_app.inference.logits import trace_image
+
+
+@pytest.fixture(scope="module", params=["aoc-caps-tuned-3-iterations", "aoc-caps-dynamic-tuned"])
+def model(request):
+    return load_run(f"phantoms/{request.param}").model
+
+
+@pytest.fixture(scope="module")
+def trace(model, phantoms):
+    return trace_image(model, phantoms["val"].images[1])
+
+
+def test_the_trees_weights_are_the_traces(trace):
+    def check(node):
+        if node.grid.name == "primary":
+            return 1
+        routing, (window, parent) = (
+            trace.routing[node.grid.name],
+            divmod(node.capsule, node.grid.types),
+        )
+        weights = routing.assignment[-1, window, :, parent] * routing.child_activation[window]
+        by_capsule = dict(
+            zip(
+                trace.wiring[node.grid.name].windows[window].tolist(), weights.tolist(), strict=True
+            )
+        )
+        assert [child.weight for child in node.children] == [
+            by_capsule[child.capsule] for child in node.children
+        ]
+        assert [child.weight for child in node.children] == weights.topk(
+            len(node.children)
+        ).values.tolist()
+        return sum(map(check, node.children))
+
+    assert check(parse_tree(trace, int(trace.logits.argmax()))) >= 10
+
+
+def test_support_leads_to_the_one_position_that_is_active(shipped, phantoms):
+    trace = trace_image(shipped.model, phantoms["val"].images[0])
+    positions = trace.wiring["conv1"].windows // 8
+    trace.routing["conv1"].child_activation.mul_(positions == 5 * 14 + 9)
+    found = support(trace, "class", 0)["primary"]
+    assert np.argwhere(found > 0).tolist() == [[5, 9]]
+    assert (
+        np.isnan(found[13]).all()
+        and np.isnan(found[:, 13]).all()
+        and not np.isnan(found[:13, :13]).any()
+    )
+
+
+def test_the_arithmetic_shown_gives_the_traces_numbers(trace):
+    for layer, routing in trace.routing.items():
+        for iteration in range(1, len(routing.assignment)):
+            vote = open_vote(trace, layer, len(routing.votes) - 1, 37, 2, iteration)
+            assert special.softmax(vote.scores) == pytest.approx(
+                routing.assignment[iteration, -1, 37].numpy(), abs=1e-4
+            )
+            rest = (vote.vote - vote.pose @ vote.weight).ravel()
+            coordinates = [3, 7] if layer == "class" and vote.sigma is not None else []
+            assert np.flatnonzero(np.abs(rest) > 1e-4).tolist() == coordinates
+
+
+def test_the_projection_is_a_pca_and_the_ellipse_its_gaussian(trace):
+    routing = trace.routing["class"]
+    plane, weight = project(routing, 0, 1), routing.child_activation[0].numpy()
+    spread = np.cov(routing.votes[0, :, 1].T, aweights=weight)
+    assert np.cov(plane.votes.T, aweights=weight).trace() / spread.trace() == pytest.approx(
+        plane.kept
+    )
+    turn, *radii = _ellipse(covariance := np.array([[1.0, 0.8], [0.8, 3.0]]))
+    along = np.array([np.cos(np.radians(turn)), np.sin(np.radians(turn))])
+    assert covariance @ along == pytest.approx((radii[0] / 2) ** 2 * along)
+    assert sorted(radii) == pytest.approx(2 * np.linalg.eigvalsh(covariance) ** 0.5)
+
+
+def test_the_animation_ends_on_the_traces_assignments(trace):
+    routing = trace.routing["class"]
+    picture = step_through(routing, 0, {2: ("cart", "red")})
+    dots = [e for e in ElementTree.fromstring(picture.svg()).iter() if "data-link" in e.attrib]
+    shades = [float(dot.get("data-styles").rpartition(":")[2].strip('"]')) for dot in dots]
+    assert shades == pytest.approx(0.04 + 0.96 * routing.assignment[-1, 0, :, 2].numpy(), abs=0.006)
+    assert len(picture.steps) == 3 * len(routing.assignment)
+
+
+def test_entropy_and_the_survey(model, trace, phantoms):
+    routing = trace.routing["class"]
+    expected = np.average(
+        stats.entropy(routing.assignment[:, 0], base=6, axis=-1), 1, routing.child_activation[0]
+    )
+    assert entropy(routing).numpy() == pytest.approx(expected, abs=1e-5)
+    assert expected[0] == pytest.approx(1) and expected[-1] < expected[0]
+    found = survey_images(model, phantoms["val"].images[:3])
+    assert found.entropy[1] == pytest.approx(expected[-1], abs=1e-3)
+    assert (
+        found.peak_at["primary"][1].tolist()
+        == trace.capsules["primary"].activation.view(-1, 8).argmax(0).tolist()
+    )
+
+
+def test_class_means_count_right_answers():
+    means = class_means(np.array([True, True, False, True]), np.array([0, 0, 0, 2]), 3)
+    assert means == pytest.approx([2 / 3, np.nan, 1], nan_ok=True)
+
+
+@pytest.mark.parametrize("side", [7, 14, 28])
+def test_a_wave_has_its_frequency_on_any_grid(side):
+    wave = 5 + torch.sin(2 * torch.pi * 3 * torch.arange(side) / side).expand(2, side, side)
+    assert spectrum(wave).centre == pytest.approx(3)
+
+
+@pytest.mark.parametrize("index", [1, 2])
+def test_attributions_are_complete_and_beat_chance(shipped, phantoms, index):
+    image, label = phantoms["val"].images[index], int(phantoms["val"].labels[index])
+    found = explain(shipped.model, image, label)
+
+    def log_odds(change):
+        return special.logit(
+            trace_image(shipped.model, image, change).logits.double().softmax(0)[label].item()
+        )
+
+    change = log_odds(Intervention()) - log_odds(Intervention(erased=(0, 0, 28)))
+    assert found.maps["Integrated gradients"].sum() == pytest.approx(change, rel=0.05)
+    assert found.completeness_error < 0.05
+    assert found.deletion["Integrated gradients"].mean() < found.deletion["Random"].mean()
+    assert not any(module._forward_hooks for module in shipped.model.modules())
+
+
+@pytest.mark.parametrize("whole", WHOLES)
+def test_the_playground_finds_a_whole_at_any_pose_but_not_its_scrambled_parts(whole):
+    target = list(WHOLES).index(whole)
+    moved, scrambled = (
+        route_scene(build_scene(whole, move=0.3 - 0.2j, turn=75, scramble=s)) for s in (0, 1)
+    )
+    for name in ("EM", "Dynamic"):
+        assert moved[name].activation[-1, 0].argmax() == target
+        assert (
+            scrambled[name].activation[-1, 0, target] < moved[name].activation[-1, 0, target] - 0.15
+        )
+    assert moved["EM"].mean[-1, 0, target, [3, 7]].tolist() == pytest.approx([0.3, -0.2], abs=0.01)
+    assert scrambled["EM"].activation[-1].max() < 0.5 < moved["EM"].activation[-1].max()
+
+
+def test_transforms(phantoms):
+    image = phantoms["val"].images[0]
+    assert all(
+        np.array_equal(transformed(image, name, neutral), image)
+        for name, (*_, neutral) in CHANGES.items()
+    )
+    assert np.array_equal(transformed(image, "Rotate", 90), np.rot90(image, -1))
+    assert np.array_equal(transformed(image, "Shift", 3)[:, 3:], image[:, :-3])
+
+
+def test_the_probe_finds_what_is_linear_and_nothing_else():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(400, 16))
+    truth = np.c_[features @ random.normal(size=16), random.normal(size=400)]
+    assert linear_probe(features[:200], truth[:200], features[200:], truth[200:]) == pytest.approx(
+        [1, 0], abs=0.06
+    )
+
+
+def test_markup_in_a_class_name_stays_text():
+    name = "<script>a&b</script>"
+    drawn = ElementTree.fromstring(confusion(np.eye(2, dtype=int), (name, "b")).svg())
+    assert name in drawn.itertext() and not [e for e in drawn.iter() if "script" in e.tag]

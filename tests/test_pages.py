@@ -1,0 +1,123 @@
+"""Every tab of every page, for each kind of run. Quicker than a browser, and so broader."""
+
+import shutil
+
+import numpy as np
+import pytest
+from driver import ROOT
+from streamlit.testing.v1 import AppTest
+from support import tiny_arrays
+
+from aoc_app.runs.create import Request, create_run
+from aoc_app.training.loop import train
+from aoc_app.training.team import join_team
+
+PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
+
+
+def opened(page, **query):
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120).run()
+    app.switch_page(f"pages/{page}.py")
+    app.query_params.clear()
+    app.query_params.update(query)
+    app.run()
+    assert [error.value for error in app.exception] == []
+    return app
+
+
+def text_of(app):
+    return " ".join(
+        e.value for kind in ("caption", "info", "markdown", "error") for e in getattr(app, kind)
+    ).replace("\\", "")
+
+
+def tour(run, pages=PAGES):
+    for page in pages:
+        app = opened(page, run=run)
+        for tab in [tab.label for tab in app.tabs]:
+            app.session_state["tab"] = tab
+            app.run()
+            assert [error.value for error in [*app.exception, *app.error]] == [], (page, tab)
+            assert next(t for t in app.tabs if t.label == tab).children, (page, tab)
+        assert app.query_params["run"] in (run, [run])
+
+
+@pytest.mark.parametrize(
+    ("run", "pages"),
+    [
+        ("aoc-caps-tuned", PAGES),
+        ("aoc-caps-dynamic-tuned", PAGES),
+        ("aoc-caps-no-attention-tuned", ["overview", "attention", "compare", "lab"]),
+    ],
+)
+def test_phantoms(run, pages):
+    tour(f"phantoms/{run}", pages)
+
+
+@pytest.mark.parametrize("dataset", ["pneumoniamnist", "dermamnist"])
+def test_real_data(real_data, dataset):
+    tour(f"{dataset}/aoc-caps-tuned")
+
+
+def test_an_awkward_run(tmp_path):
+    """Eleven classes of which most are absent, one iteration, an odd size and uneven branches."""
+    arrays = tiny_arrays((12, 9, 6), size=15, channels=1)
+    arrays["train_labels"][0] = 10
+    np.savez(tmp_path / "odd *name*.npz", **arrays)
+    request = Request(str(tmp_path / "odd *name*.npz"), epochs=1, iterations=1, alpha=0.2)
+    with join_team("cpu") as team:
+        tour(train(create_run(request).folder, team).name)
+
+
+def test_stored_scores_show_without_the_data():
+    app = opened("metrics", run="pneumoniamnist/aoc-caps-tuned")
+    assert "scores stored with the run" in text_of(app)
+    assert float(app.table[0].value.iloc[0]["Accuracy"]) > 0.8
+    assert "Download PneumoniaMNIST" in [button.label for button in app.button]
+    assert "pneumoniamnist.npz" in text_of(opened("routing", run="pneumoniamnist/aoc-caps-tuned"))
+
+
+def test_another_copy_of_the_data_is_scored_afresh(tmp_path):
+    (tmp_path / "data").mkdir()
+    np.savez(tmp_path / "data" / "dermamnist.npz", **tiny_arrays(size=28))
+    app = opened("metrics", run="dermamnist/aoc-caps-tuned")
+    assert "not the one that the run was trained on" in text_of(app)
+    assert float(app.table[0].value.iloc[0]["Accuracy"]) < 0.6
+
+
+def test_a_variant_without_attention_offers_one_with():
+    app = opened("attention", run="phantoms/aoc-caps-no-attention-tuned", index="5")
+    assert "has no attention gates" in text_of(app)
+    next(button for button in app.button if button.label == "Switch to aoc-caps").click().run()
+    assert "one CBAM block" in text_of(app) and "Image 5" in text_of(app)
+
+
+@pytest.mark.parametrize(
+    ("query", "note"),
+    [
+        ({"run": "gone"}, "'gone' is not a run"),
+        ({"index": "99999"}, "no image 99999"),
+        ({"index": "x"}, "no image x"),
+        ({"split": "x"}, "no split 'x'"),
+    ],
+)
+def test_an_address_that_names_what_is_gone(query, note):
+    text = text_of(opened("routing", **query))
+    assert note in text and "The model says" in text
+
+
+def test_a_damaged_run_is_named_and_the_app_stays_usable(tiny_run, tmp_path):
+    for name, file in [("a", "run.json"), ("b", "model.safetensors")]:
+        (shutil.copytree(tiny_run.folder, tmp_path / "runs" / "tiny" / name) / file).write_bytes(
+            b"{"
+        )
+    app = opened("overview", run="tiny/b")
+    assert "model.safetensors is damaged" in text_of(app)
+    assert "run.json is damaged" in app.sidebar.text[0].value
+    assert "The model says" in text_of(app.sidebar.selectbox[0].set_value("phantoms").run())
+
+
+def test_read_only_opens_no_server_path(tiny_run, monkeypatch):
+    assert "There is no run" not in text_of(opened("overview", run=str(tiny_run.folder)))
+    monkeypatch.setenv("AOC_READ_ONLY", "1")
+    assert "There is no run" in text_of(opened("overview", run=str(tiny_run.folder)))

@@ -1,0 +1,218 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import tiny_arrays, wait_for
+
+from aoc_app import UserError, load_dataset, load_run
+from aoc_app.core.paths import python_environment
+from aoc_app.core.settings import RECIPES, REMEDIES
+from aoc_app.runs.create import Request, create_run
+from aoc_app.runs.status import STOP, read_progress, training_lock
+from aoc_app.training import graph
+from aoc_app.training.epochs import Epochs, Stopped
+from aoc_app.training.learner import Learner
+from aoc_app.training.loop import train
+from aoc_app.training.losses import Objective, margin_loss, spread_loss
+from aoc_app.training.team import Team
+
+ALONE = Team(torch.device("cpu"))
+
+
+def new_run(data, **settings):
+    return create_run(Request(str(data), **{"epochs": 3, "batch_size": 16} | settings)).folder
+
+
+def test_it_learns_and_keeps_the_best_validation_epoch(tiny_run):
+    history = tiny_run.history()
+    assert tiny_run.metrics()["test"]["accuracy"] > 0.9
+    assert tiny_run.record.selected_epoch == history["val_loss"].idxmin() + 1
+    assert {path.name for path in tiny_run.folder.iterdir()} == {
+        "run.json",
+        "model.safetensors",
+        "history.csv",
+        "metrics.json",
+    }
+
+
+@pytest.mark.parametrize("variant", ["aoc-caps", "aoc-caps-dynamic"])
+def test_the_papers_recipe_learns(tiny, variant):
+    run = train(new_run(tiny, variant=variant, recipe="paper", epochs=8), ALONE)
+    assert run.metrics()["val"]["accuracy"] > 0.8
+
+
+def test_the_losses_on_worked_examples():
+    logits, label = torch.tensor([[0.7, 0.4, 0.1]]).logit(), torch.tensor([0])
+    assert spread_loss(logits, label, 0.5).item() == pytest.approx(0.2**2)
+    assert margin_loss(logits, label).item() == pytest.approx(0.2**2 + 0.5 * 0.3**2)
+    even, rare = torch.zeros(1, 2), torch.tensor([1])
+    expected = {
+        "none": np.log(2),
+        "logit-adjustment": np.log(10),
+        "class-weights": 5 * np.log(2),
+        "focal-loss": np.log(2) / 4,
+    }
+    for remedy, loss in expected.items():
+        objective = Objective(replace(RECIPES["tuned"], remedy=remedy), "em", (90, 10))
+        assert objective(even, rare, 0.0).item() == pytest.approx(loss)
+
+
+def test_thinning_and_balanced_sampling_shape_the_batches(tiny):
+    def drawn(**settings):
+        learner = Learner(
+            Request(str(tiny), batch_size=4, thin=("CLASS 1=0.125",), **settings).record(), ALONE
+        )
+        epochs = Epochs(learner, load_dataset(tiny), lambda _: False)
+        return torch.cat(
+            [labels for e in range(10) for _, labels, _ in epochs.batches(e)]
+        ).bincount()
+
+    assert drawn().tolist() == [480, 40, 160]
+    assert drawn(remedy="balanced-sampling").tolist() == pytest.approx([680 / 3] * 3, rel=0.15)
+
+
+def test_retraining_the_class_layer_leaves_the_rest(tiny, tiny_run):
+    assert "class-layer" in REMEDIES
+    run = train(new_run(tiny, remedy="class-layer", start_from=str(tiny_run.folder)), ALONE)
+    before, after = tiny_run.model.state_dict(), run.model.state_dict()
+    changed = {name.rsplit(".")[1] for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {"class"}
+
+
+def test_the_test_split_chooses_nothing(tiny, tmp_path):
+    arrays = tiny_arrays()
+    arrays["test_labels"], arrays["test_images"] = (
+        2 - arrays["test_labels"],
+        255 - arrays["test_images"],
+    )
+    np.savez(other := tmp_path / "other.npz", **arrays)
+    first, second = train(new_run(tiny), ALONE), train(new_run(other, skip_test=True), ALONE)
+    assert first.weights == second.weights
+    assert list(second.metrics()) == ["train", "val"]
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(tiny):
+    folder = new_run(tiny, epochs=4)
+    with pytest.raises(Stopped):
+        train(folder, ALONE, lambda _, row: row and row["epoch"] == 2 and (folder / STOP).touch())
+    assert len(load_run(folder).history()) == 2
+    (folder / STOP).unlink()
+    resumed, unbroken = train(folder, ALONE), train(new_run(tiny, epochs=4), ALONE)
+    assert resumed.weights == unbroken.weights
+    assert resumed.history()["train_loss"].equals(unbroken.history()["train_loss"])
+
+
+def test_a_killed_run_opens_and_resumes_to_the_same_weights(tiny, tiny_run):
+    folder = new_run(tiny, epochs=8)
+    words = [sys.executable, "-m", "aoc_app", "train", "--resume", folder, "--device", "cpu"]
+    with subprocess.Popen(words, env=python_environment()) as process:
+        wait_for((folder / "history.csv").exists)
+        process.kill()
+    assert not load_run(folder).record.finished
+    assert load_run(folder).model(torch.rand(1, 3, 16, 16)).shape == (1, 3)
+    assert train(folder, ALONE).weights == tiny_run.weights
+
+
+@pytest.mark.parametrize(
+    "file", ["resume.safetensors", "model.safetensors", "history.csv", "metrics.json"]
+)
+def test_a_full_disk_in_any_save_loses_nothing(tiny, file, monkeypatch):
+    from aoc_app.core import files
+
+    folder, replace_file = new_run(tiny), files._replace
+
+    def full(draft, target):
+        if target.name == file and (folder / "history.csv").exists():
+            raise OSError(28, "No space left on device")
+        replace_file(draft, target)
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=f"{file}: No space left"):
+        patch.setattr(files, "_replace", full)
+        train(folder, ALONE)
+    assert not list(folder.glob(".*.part"))
+    assert load_run(folder).model is not None
+    assert train(folder, ALONE).weights == train(new_run(tiny), ALONE).weights
+
+
+def test_a_loss_that_is_not_finite_stops_at_its_step(tiny, monkeypatch):
+    folder, forward, steps = new_run(tiny), Objective.forward, iter(range(99))
+    monkeypatch.setattr(
+        Objective, "forward", lambda *a: forward(*a) * (np.nan if next(steps) == 8 else 1)
+    )
+    with pytest.raises(UserError, match="step 3 of epoch 2"):
+        train(folder, ALONE)
+    assert all(p.isfinite().all() for p in load_run(folder).model.parameters())
+    assert "finite" in read_progress(folder).error
+
+
+def test_running_out_of_memory_names_a_batch_that_fits(tiny, monkeypatch):
+    backprop = Learner.backprop
+
+    def cramped(self, pixels, *rest):
+        if len(pixels) > 10:
+            raise torch.OutOfMemoryError
+        return backprop(self, pixels, *rest)
+
+    monkeypatch.setattr(Learner, "backprop", cramped)
+    with pytest.raises(UserError, match="batch size of 8 fits"):
+        train(new_run(tiny, batch_size=64), ALONE)
+
+
+def test_a_second_trainer_is_refused(tiny):
+    with training_lock(folder := new_run(tiny)), pytest.raises(UserError, match="another process"):
+        train(folder, ALONE)
+
+
+def test_changed_data_is_not_resumed_on(tmp_path):
+    np.savez(path := tmp_path / "mine.npz", **tiny_arrays())
+    folder = new_run(path)
+    np.savez(path, **tiny_arrays((30, 30, 30)))
+    with pytest.raises(UserError, match="has changed"):
+        train(folder, ALONE)
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_a_graph_is_kept_only_if_it_gives_a_plain_steps_gradients(
+    tiny, stale, monkeypatch, recwarn
+):
+    learner = Learner(Request(str(tiny), batch_size=16).record(), ALONE)
+    epochs = Epochs(learner, load_dataset(tiny), lambda _: False)
+    example, other = ([*next(epochs.batches(e)), torch.tensor(0.5)] for e in (0, 1))
+    monkeypatch.setattr(
+        graph, "_capture", lambda step, seen: (lambda *_: step(*seen)) if stale else step
+    )
+    before = [buffer.clone() for buffer in learner.model.buffers()]
+    assert (graph.graphed(learner.backprop, learner.model, example, other) is None) == stale
+    assert any("CUDA graph" in str(warning.message) for warning in recwarn) == stale
+    torch.testing.assert_close(list(learner.model.buffers()), before)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_a_gpu_trains_with_triton_and_a_graph(tiny):
+    run = train(new_run(tiny, epochs=8), Team(torch.device("cuda:0")))
+    assert (run.record.kernel, run.record.cuda_graph) == ("triton", True)
+    assert run.metrics()["test"]["accuracy"] > 0.9
+
+
+def torchrun(*words):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+    subprocess.run([*launcher, *map(str, words)], env=python_environment(), check=True, timeout=300)
+
+
+def test_two_processes_equal_one_and_resume(tiny, tmp_path):
+    folder = new_run(tiny, batch_size=15)
+    torchrun(Path(__file__).with_name("two_processes.py"), folder, tmp_path / "found.json")
+    found = json.loads((tmp_path / "found.json").read_bytes())
+    assert found["gradient error"] < 1e-4
+    assert found["validation error"] < 1e-4
+    assert len(load_run(folder).history()) == 1
+    torchrun("-m", "aoc_app", "train", "--resume", folder, "--device", "cpu")
+    run = load_run(folder)
+    assert (run.record.finished, run.record.world_size, len(run.history())) == (True, 2, 3)
+    assert run.weights.hex() == found["unbroken weights"]
