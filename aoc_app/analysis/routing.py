@@ -34,26 +34,26 @@ def support(
 ) -> dict[str, Float[np.ndarray, "y x"]]:
     """Where a parent's children lie, and theirs, for each layer below it.
 
-    A parent hands its weight down in proportion to its claims. Each map is divided by what equal
-    claims would give, since windows overlap unevenly: 1 is chance, and NaN lies in no window.
-    With no `window`, the parent's type is taken in all of them.
+    A capsule's support is the product of the claims along each path from it to the parent,
+    averaged over those paths, since windows overlap unevenly. Each map is scaled to a mean of 1,
+    and NaN lies in no window. With no `window`, the parent's type is taken in all of them.
     """
     chosen: np.ndarray = np.zeros(trace.routing[layer].activation.shape[1:])
     chosen[slice(None) if window is None else window, parent] = 1
-    routed, even, maps = chosen, chosen, {}
+    routed, paths, maps = chosen, chosen, {}
     while layer in trace.routing:
         claim, wiring = claims(trace.routing[layer], iteration), trace.wiring[layer]
         below, children = wiring.below, wiring.windows.numpy().ravel()
-        shares = claim / np.maximum(claim.sum(1, keepdims=True), 1e-12)
-        routed, even = (
+        routed, paths = (
             np.bincount(children, handed.ravel(), below.capsules).reshape(-1, below.types)
             for handed in (
-                np.einsum("wij,wj->wi", shares, routed),
-                np.repeat(even.sum(1) / claim.shape[1], claim.shape[1]),
+                np.einsum("wij,wj->wi", claim, routed),
+                np.repeat(paths.sum(1), claim.shape[1]),
             )
         )
         with np.errstate(invalid="ignore"):
-            maps[below.name] = (routed.sum(1) / even.sum(1)).reshape(below.side, below.side)
+            mean = (routed.sum(1) / paths.sum(1)).reshape(below.side, below.side)
+        maps[below.name] = mean / (np.nanmean(mean) or 1)
         layer, iteration = below.name, -1
     return maps
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from aoc_app.core.settings import SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset, Labels, Pixels
@@ -62,6 +62,12 @@ def scenes(split: str) -> Scenes:
     faded = np.flatnonzero(random.uniform(size=len(labels)) < _FADED)
     brightness[faded, random.randint(len(PARTS), size=len(faded))] *= 0.15
     return Scenes(labels.astype(np.int64), pose, parts, brightness)
+
+
+def by_clarity(split: str) -> Int[np.ndarray, " row"]:
+    """The rows of a split, from large objects with bright parts to those with a faded one."""
+    truth = scenes(split)
+    return np.argsort(-truth.brightness.min(1) * truth.pose[:, 3], kind="stable")
 
 
 def _ink(

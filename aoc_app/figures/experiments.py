@@ -24,7 +24,7 @@ def before_after(before: Trace, after: Trace, subject: Subject, changed: Pixels)
         picture.text(i * 200 + 85, 10, title, "middle", bold=True)
         overlay(picture, i * 200, 22, 170, image, maps[i], span, grids(before)["primary"])
     picture.arrow(175, 107, 195, 107)
-    picture.legend(125, 198, 120, span, "support, in even shares", "glow")
+    picture.legend(125, 198, 120, span, "support, times the mean", "glow")
     class_bars(picture, 400, 0, 540, subject, chances, classes)
     picture.numbers = chances | {"support": np.array(maps)}
     return picture
@@ -89,16 +89,19 @@ def evidence(entries: Sequence[tuple[str, Trace, Subject]]) -> Picture:
         132,
     )
     maps = [class_support(trace, subject.predicted) for _, trace, subject in entries]
+    gates = [trace.branches["high2"].spatial_attention for _, trace, _ in entries]
+    levels = [float(end) for gate in gates if gate is not None for end in gate.aminmax()]
+    gate_span = min(levels, default=0), max(levels, default=1)
     for x, title in ((140, "Image"), (282, "CBAM's gate"), (424, "Routing")):
         picture.text(x + side / 2, 10, title, "middle", bold=True)
     for i, (title, trace, subject) in enumerate(entries):
         y, chances = 22 + 140 * i, softmax(trace.logits.numpy())
         picture.paragraph(0, y + side / 2, title, 130)
         picture.image(140, y, side, subject.image)
-        if (gate := trace.branches["high2"].spatial_attention) is None:
+        if (gate := gates[i]) is None:
             picture.text(282 + side / 2, y + side / 2, "none", "middle", faint=True)
         else:
-            overlay(picture, 282, y, side, subject.image, gate.numpy(), (0, 1))
+            overlay(picture, 282, y, side, subject.image, gate.numpy(), gate_span)
         overlay(
             picture,
             424,

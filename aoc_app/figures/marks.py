@@ -57,7 +57,7 @@ def overlay(
 
 
 def support_span(*maps: Map) -> Range:
-    """From chance up to the strongest position in any of the maps."""
+    """From the mean up to the strongest position in any of the maps."""
     return 1.0, max(1.05, *(float(np.nanmax(values, initial=0)) for values in maps))
 
 

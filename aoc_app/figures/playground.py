@@ -68,7 +68,7 @@ def _votes(
         )
 
 
-def playground(scene: Scene, routings: dict[str, Routing]) -> Picture:
+def playground(scene: Scene, routings: dict[str, Routing], *, routed: bool = True) -> Picture:
     """A row of panels for each routing. `routings` must hold "EM"."""
     side = 150 if len(routings) > 1 else 180
     picture = Picture(WIDE, max(42 + len(routings) * (side + 28), 272), "Parts and their votes")
@@ -87,12 +87,14 @@ def playground(scene: Scene, routings: dict[str, Routing]) -> Picture:
             with picture.group(x, y, clip_path=f"path('M0 0H{side}V{side}H0Z') view-box"):
                 picture.rect(0, 0, side, side, "currentColor", opacity=0.05, rx=4)
                 _votes(picture, scene, votes, routing, whole, side)
+            if not routed:
+                continue
             activation = routing.activation[:, 0, whole].numpy()
             activation_bar(
                 picture, x, y + side + 13, side, steps_of(routing), activation, "currentColor"
             )
             if not whole:
-                picture.text(x - 10, y + side / 2, title, "end", bold=True)
+                picture.text(x - 10, y + side / 2, title * (len(routings) > 1), "end", bold=True)
                 picture.text(x - 10, y + side + 13, "activation", "end", size=13, faint=True)
             picture.numbers |= {
                 f"{title}/{k}": v.numpy() for k, v in vars(routing).items() if v is not None

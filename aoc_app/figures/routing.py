@@ -41,7 +41,7 @@ def window_picker(
     (top, left, _), (bottom, _, _) = corners
     reach = (bottom - top + 1) * cell
     x, y = (max(start + at * cell, 1) for at in (left, top))
-    picture.frame(x, y, reach, reach, AMBER)
+    picture.frame(x, y, min(reach, side - x - 1), min(reach, side - y - 1), AMBER)
     first, step = cells(wiring.above, zoom)
     edges = [0, *(first + step * np.arange(1, across)), side]
     for row, column in np.ndindex(across, across) if across > 1 else ():
@@ -121,6 +121,6 @@ def support_maps(
             mark_unused(picture, x, 26, side, trace, len(subject.image))
         if i:
             picture.arrow(x - 42, 26 + side / 2, x - 8, 26 + side / 2)
-    picture.legend(len(maps) * (side + 50) + 10, 100, 120, span, "times an even share", "glow")
+    picture.legend(len(maps) * (side + 50) + 10, 100, 120, span, "support, times the mean", "glow")
     picture.numbers = maps
     return picture

@@ -9,9 +9,9 @@ from aoc_app.analysis.routing import Node, class_support, grids, parse_tree
 from aoc_app.core.grid import Grid
 from aoc_app.core.trace import Trace
 from aoc_app.data.dataset import Split
-from aoc_app.data.phantoms import PARTS
+from aoc_app.data.phantoms import OBJECTS, PARTS
 from aoc_app.figures.marks import Subject, overlay, patch, support_span
-from aoc_app.figures.palette import CYAN
+from aoc_app.figures.palette import CYAN, GREY
 from aoc_app.figures.picture import WIDE, Picture, Range
 from aoc_app.figures.routing import mark_unused
 
@@ -41,6 +41,20 @@ def outline_parts(picture: Picture, x: float, y: float, side: float, parts: Part
         )
 
 
+def blueprints() -> Picture:
+    picture = Picture(WIDE, 84, "The six classes of Phantoms")
+    picture.paragraph(
+        0,
+        42,
+        "The network must tell these six apart, at any pose. All have the same four parts.",
+        280,
+    )
+    for i, (name, parts) in enumerate(OBJECTS.items()):
+        outline_parts(picture, 330 + 100 * i, -6, 80, np.array(parts))
+        picture.text(370 + 100 * i, 76, name, "middle", size=13)
+    return picture
+
+
 def _tree(
     picture: Picture, trace: Trace, subject: Subject, target: int, span: Range, parts: Parts | None
 ) -> None:
@@ -58,6 +72,8 @@ def _tree(
     mark_unused(picture, left, 0, _SIDE, trace, len(subject.image))
     if parts is not None:
         outline_parts(picture, left, 0, _SIDE, parts)
+        outline_parts(picture, left + _SIDE + 4, 0, 80, np.array(OBJECTS[subject.names[target]]))
+        picture.text(left + _SIDE + 44, 80, "when upright", "middle", size=12, faint=True)
     root, edges = parse_tree(trace, target), []
     level: list[tuple[Node, float, float]] = [(root, _COLUMN / 2, _SIDE)]
     y = _SIDE + 34.0
@@ -71,7 +87,9 @@ def _tree(
             thick = {"stroke": colour, "stroke_width": 0.5 + 6 * node.weight, "opacity": 0.85}
             picture.line(from_x, from_y, x, y, tip=tip, **thick)
             picture.image(x - side / 2, y, side, patch(subject.image, node.grid, row, column))
-            picture.rect(x - side / 2, y, side, side, "transparent", data_link=link, tip=tip)
+            picture.rect(
+                x - side / 2, y, side, side, "transparent", stroke=GREY, data_link=link, tip=tip
+            )
             picture.text(x, y + side + 8, f"{node.weight:.2f}", "middle", size=11.5, faint=True)
             reach = node.grid.span * zoom
             corner = [(node.grid.centres[at] + 0.5) * zoom - reach / 2 for at in (column, row)]
@@ -123,6 +141,7 @@ def favourites(split: Split, grid: Grid, peak: np.ndarray, peak_at: np.ndarray) 
             with picture.button(
                 row, f"Image {row}: activation {peak[row, kind]:.2f}", x + 64 + i * pitch, y, 46, 46
             ):
+                picture.rect(0, 0, 46, 46, GREY)
                 picture.image(
                     1, 1, 44, patch(split.images[row], grid, *divmod(peak_at[row, kind], grid.side))
                 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import streamlit as st
 
@@ -13,6 +13,7 @@ from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS
 from aoc_app.data.catalogue import catalogue
 from aoc_app.data.images import read_image
+from aoc_app.data.phantoms import by_clarity
 from aoc_app.figures.marks import Subject
 from aoc_app.inference.splits import score_split, split_logits
 from aoc_app.models.registry import VARIANTS
@@ -36,11 +37,17 @@ _KEYS = ("run", "dataset", "variant", "split", "index")
 _ASKED, UPLOAD = "asked for", "uploaded image"
 
 
+def _in_address() -> dict[str, str]:
+    return {key: st.query_params[key] for key in _KEYS if key in st.query_params}
+
+
 def _remember(asked: dict[str, str]) -> None:
     st.session_state[_ASKED] = asked
-    others = {key: value for key, value in st.query_params.items() if key not in _KEYS}
-    if asked | others != st.query_params.to_dict():
-        st.query_params.from_dict(asked | others)
+    shown = _in_address()
+    for key in shown.keys() - asked.keys():
+        del st.query_params[key]
+    if not asked.items() <= shown.items():
+        st.query_params.update(asked)
 
 
 def select(**changes: object) -> None:
@@ -156,8 +163,10 @@ def _find_run(name: str, runs: list[Run]) -> Run:
 
 def _first_right(view: View) -> int:
     """The first image that the model gets right, found without running the whole split."""
-    for index, image in enumerate(view.part.images[:8]):
-        if loaders.trace(view.run, image).logits.argmax() == view.part.labels[index]:
+    phantoms = view.dataset.info.source == "phantoms"
+    for index in (by_clarity(view.split).tolist() if phantoms else range(len(view.part)))[:8]:
+        trace = loaders.trace(view.run, view.part.images[index])
+        if trace.logits.argmax() == view.part.labels[index]:
             return index
     return 0
 
@@ -183,8 +192,7 @@ def _view(run: Run, split: str, index: str | None, notes: list[str]) -> View:
 
 def resolve() -> Selection:
     """Reads the address, falls back from whatever it names that is gone, and writes it back."""
-    given: dict[str, Any] = {key: st.query_params[key] for key in _KEYS if key in st.query_params}
-    asked = given or st.session_state.get(_ASKED, {})
+    asked = _in_address() or st.session_state.get(_ASKED, {})
     runs, problems = list_runs()
     selection = Selection(runs, "phantoms", "aoc-caps", asked.get("split", ""))
     st.session_state["unreadable runs"] = problems

@@ -57,6 +57,7 @@ def show(
     on_pick: Callable[[Any], object] | None = None,
     *,
     last_step: bool = False,
+    player: bool = True,
 ) -> None:
     """`reading` says how to read the picture. `on_pick` runs before the page does."""
 
@@ -67,6 +68,7 @@ def show(
     parts: Any = {kind: static(f"viewer.{kind}") for kind in ("html", "css", "js")}
     data = {"svg": picture.svg(), "width": picture.width, "steps": picture.steps, "name": key}
     data |= {"clickable": bool(on_pick), "start": len(picture.steps) - 1 if last_step else 0}
+    data["player"] = player and bool(picture.steps)
     st.components.v2.component("viewer", **parts)(key=key, data=data, on_pick_change=picked)
     keep_numbers(key, picture.numbers)
     if reading:

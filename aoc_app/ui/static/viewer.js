@@ -39,7 +39,6 @@ function wirePlayer(root, player) {
     pause(root, player);
     showStep(root, player, player.step + by);
   };
-  root.querySelector(".player").hidden = !player.steps.length;
   root.querySelector(".back").onclick = move(-1);
   root.querySelector(".forward").onclick = move(1);
   root.querySelector(".play").onclick = () => (player.timer ? pause : play)(root, player);
@@ -90,6 +89,7 @@ export default function ({ data, parentElement: root, setTriggerValue }) {
     stage.style.minWidth = `${0.5 * data.width}px`;
     showStep(root, player, step);
   }
+  root.querySelector(".player").hidden = !data.player;
   wirePlayer(root, player);
   const pick = (event) => {
     const picked = event.target.closest("[data-pick]")?.dataset.pick;

@@ -31,17 +31,14 @@ def tree(view: View, *, brief: bool = False) -> None:
     known = view.dataset.info.source == "phantoms" and view.upload is None
     parts = scenes(view.split).parts[view.index] if known else None
     reading = (
-        "Under each capsule hang the children that support it most; the line and the number "
-        "are assignment × activation. Point at a patch to find it on the image."
-    ) + " Blue outlines are the true parts." * known
-    limits = (
-        " A patch marks a position: the capsule's receptive field is larger. Amber is the support "
-        "from all primary capsules"
-        + ", and hatched positions enter no window" * (len(view.trace.routing) > 1)
-        + "."
+        "Under each capsule hang its strongest children, each with its assignment × activation. "
+        "Point at a patch to find it on the image, where amber is the support for the class."
     )
-    picture = parse_trees(view.trace, subject, [subject.predicted, second or 0], parts)
-    show(picture, "tree", reading if brief else reading + limits)
+    reading += " Blue outlines are the true parts." * known
+    if not brief:
+        reading += " A patch marks a position: the capsule's receptive field is larger."
+        reading += " Hatched positions enter no window." * (len(view.trace.routing) > 1)
+    show(parse_trees(view.trace, subject, [subject.predicted, second or 0], parts), "tree", reading)
 
 
 def types(view: View) -> None:

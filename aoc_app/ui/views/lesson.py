@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import streamlit as st
 
 from aoc_app.analysis.playground import build_scene
 from aoc_app.core.intervention import Intervention
-from aoc_app.data.phantoms import PARTS, scenes
+from aoc_app.data.phantoms import PARTS, by_clarity, scenes
 from aoc_app.figures.arithmetic import capsules_at
+from aoc_app.figures.tree import blueprints
 from aoc_app.runs.run import load_run
 from aoc_app.ui import loaders, navigation
 from aoc_app.ui.needs import say_prediction
@@ -39,16 +39,17 @@ def _capsule(view: View) -> None:
         "The eight capsules at the framed position. Red is positive and blue negative.",
         lambda position: picks.update(position=position),
     )
+    show(blueprints(), "blueprints")
 
 
 def _voting(_: View) -> None:
     turn = _slider("Rotate the house", "turn", -180, 180, 0, 15)
-    show_scene(build_scene("house", turn=turn), "voting", ARROWS, still=True)
+    show_scene(build_scene("house", turn=turn), "voting", ARROWS, routed=False)
 
 
 def _agreeing(_: View) -> None:
     scramble = _slider("Scramble the parts", "scramble", 0.0, 1.0, 0.0, 0.05)
-    reading = "The ring is the Gaussian that each whole has fitted to the votes that it holds."
+    reading = "A vote fades where it is not assigned. The ring is the spread of those that remain."
     show_scene(build_scene("house", scramble=scramble), "agreeing", reading)
 
 
@@ -57,7 +58,8 @@ def _iterating(view: View) -> None:
 
 
 def _mistake(view: View) -> None:
-    wrong = np.flatnonzero(view.logits().argmax(1) != view.part.labels)
+    rows = by_clarity(view.split)[::-1]  # faded parts first, since they are the easiest to explain
+    wrong = rows[(view.logits().argmax(1) != view.part.labels)[rows]]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         number = st.number_input(
             f"Mistake, of {len(wrong)}",
@@ -72,7 +74,7 @@ def _mistake(view: View) -> None:
         brightness = scenes(view.split).brightness[view.index]
         faded = brightness.min() < brightness.max() / 3
         st.markdown(
-            f"Its {PARTS[brightness.argmin()]} has faded away."
+            f"A {PARTS[brightness.argmin()]} has faded away."
             if faded
             else "All four parts are there."
         )
@@ -123,7 +125,7 @@ STEPS = [
         "One vote, in numbers",
         "A vote is the child's pose times a learned weight. The nearer it lies to the parent's "
         "mean, measured in that parent's spread, the larger its assignment.",
-        "Pick another parent for the same child. The distance grows, and the assignment falls.",
+        "Pick another parent for the same child. How do the score and the assignment change?",
         lambda view: routing.arithmetic(routing.Focus(view, "class")),
     ),
     Step(
@@ -144,7 +146,7 @@ STEPS = [
         "Why this image was misclassified",
         "Classes share parts, so one faint or misplaced part can make the wrong class's votes "
         "agree better.",
-        "Compare the amber maps. Which part did the true class need? Then go to mistake 2.",
+        "Hold the image against each class's blue outline. What is missing? Then try mistake 2.",
         _mistake,
     ),
 ]
@@ -155,7 +157,7 @@ def _lesson_view(selection: Selection) -> View:
     run, chosen = loaders.shared(load_run(LESSON_RUN)), selection.view
     if chosen and selection.source == "phantoms":
         return View(run, chosen.dataset, chosen.split, chosen.index)
-    return View(run, run.dataset(), "test", 0)
+    return View(run, run.dataset(), "test", int(by_clarity("test")[0]))
 
 
 def lesson(selection: Selection) -> None:

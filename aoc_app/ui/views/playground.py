@@ -11,14 +11,10 @@ ARROWS = (
 )
 
 
-def show_scene(
-    scene: Scene, key: str, reading: str, *, both: bool = False, still: bool = False
-) -> None:
-    routings = route_scene(scene)
-    picture = playground(scene, routings if both else {"EM": routings["EM"]})
-    if still:
-        picture.steps = []
-    show(picture, key, reading, last_step=not still)
+def show_scene(scene: Scene, key: str, reading: str, *, routed: bool = True) -> None:
+    """The votes alone, or where EM routing leaves them."""
+    picture = playground(scene, {"EM": route_scene(scene)["EM"]}, routed=routed)
+    show(picture, key, reading, last_step=routed, player=False)
 
 
 def free_play() -> None:
@@ -40,4 +36,4 @@ def free_play() -> None:
         "set from the shapes. Dynamic routing sums the votes where EM fits a Gaussian, so it "
         "rewards long votes as well as close ones."
     )
-    show_scene(scene, "playground", reading, both=True)
+    show(playground(scene, route_scene(scene)), "playground", reading, last_step=True)

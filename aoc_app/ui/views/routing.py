@@ -96,7 +96,7 @@ def assignments(view: View) -> None:
         show(
             pictures.support_maps(*where, focus.parent, None if wide else focus.window, iteration),
             "support",
-            "Amber positions give the framed parent more than an even share of its support.",
+            "Amber positions give the framed parent more support than the average position does.",
         )
 
 
@@ -163,11 +163,8 @@ def arithmetic(focus: Focus) -> None:
         "vote",
         f"The weight is learned, and the pose comes from this image.{note}",
     )
-    st.markdown(
-        "  \n".join(
-            f"**{name}** &ensp; ${tex}$" for name, tex in vote_equations(vote, focus.parent).items()
-        )
-    )
+    for name, tex in vote_equations(vote, focus.parent).items():
+        st.markdown(f"**{name}** &ensp; ${tex}$")
 
 
 def _equations(em: bool) -> None:
