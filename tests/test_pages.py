@@ -17,7 +17,7 @@ PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
 
 def opened(page, **query):
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120).run()
-    app.switch_page(f"pages/{page}.py")
+    app.switch_page(f"pages/{page}.py").run()
     app.query_params.clear()
     app.query_params.update(query)
     app.run()

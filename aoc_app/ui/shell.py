@@ -27,7 +27,7 @@ def _footer() -> None:
 
 
 def run_app() -> None:
-    st.set_page_config(layout="wide", page_icon=":material/hub:", initial_sidebar_state=270)
+    st.set_page_config(layout="wide", page_icon="🧩", initial_sidebar_state=270)
     page = navigation.menu()
     st.set_page_config(page_title=f"{page.title} · AOC-Caps")
     st.html(f"<style>{static('page.css')}</style>")

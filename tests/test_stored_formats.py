@@ -1,0 +1,23 @@
+"""What users stored with a release opens in every later one. Never remake these fixtures."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from aoc_app import load_run
+from aoc_app.inference.logits import logits_of
+from aoc_app.runs.saved_rules import load_rule
+
+FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+
+
+def test_a_run_of_format_1_gives_the_same_predictions():
+    run, expected = load_run(FORMAT_1 / "run"), json.loads((FORMAT_1 / "logits.json").read_bytes())
+    dataset = run.dataset()
+    assert dataset.info == run.record.data
+    logits = logits_of(run.model, dataset["val"].images[:8])
+    assert logits == pytest.approx(np.array(expected), abs=5e-3)
+    assert (len(run.history()), list(run.metrics())) == (20, ["train", "val", "test"])
+    assert load_rule(run, "rare first").bias[-1] == pytest.approx(np.log(30))
