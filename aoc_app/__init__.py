@@ -9,7 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "UserError": "core.errors",
     "build_model": "models.registry",
-    "load_dataset": "data.catalogue",
+    "load_dataset": "data.loading",
     "load_run": "runs.run",
 }
 __all__ = list(_HOMES)

@@ -5,26 +5,30 @@ import streamlit as st
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import RECIPES
-from aoc_app.data.catalogue import catalogue
+from aoc_app.data.catalogue import entry_of
 from aoc_app.jobs.queue import submit
 from aoc_app.ui.needs import offer_download, training_time
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.views.jobs import curves, job_list
 from aoc_app.ui.views.train_form import request_form
-from aoc_app.ui.widgets import literal
+from aoc_app.ui.widgets import complain, literal
 
 selection = open_page()
 st.title("Train", anchor=False)
 
+if read_only():
+    st.info("This app is read-only, so it cannot train.")
+    if selection.run:
+        curves(selection.run, "history")
+    st.stop()
+
 with st.container():
-    if read_only():
-        st.info("This app is read-only, so it cannot train. The command below does it elsewhere.")
     request = request_form(selection)
-    entry = catalogue().get(request.dataset)
+    entry = entry_of(request.dataset)
     st.code(request.command(), language="bash", wrap_lines=True)
     if entry and not entry.present:
         offer_download(entry)
-    elif not read_only():
+    else:
         epochs = request.epochs or RECIPES[request.recipe].epochs
         with st.container(horizontal=True, vertical_alignment="center"):
             start = st.button("Start training", type="primary", icon=":material/play_arrow:")
@@ -34,7 +38,7 @@ with st.container():
             try:
                 submit(request)
             except UserError as error:
-                st.error(literal(error))
+                complain(error)
 
 if not job_list() and selection.run:
     st.subheader(f"How {literal(selection.run.name)} was trained", anchor=False)

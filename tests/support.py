@@ -1,8 +1,12 @@
 """Small data with a planted answer, and waiting."""
 
+import io
 import time
+import zipfile
 
 import numpy as np
+import pydicom
+from PIL import Image
 
 
 def tiny_arrays(counts=(48, 32, 16), size=16, channels=3):
@@ -24,3 +28,42 @@ def wait_for(condition, seconds=180):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return result
+
+
+def encoded(image, kind, **options):
+    image.save(buffer := io.BytesIO(), kind, **options)
+    return buffer.getvalue()
+
+
+def photographs():
+    """Twenty PNGs of mixed sizes in each of three class folders, some of them grey."""
+    arrays, files = tiny_arrays((20, 20, 20), 30), {}
+    order = np.argsort(arrays["train_labels"].ravel(), kind="stable")
+    for i, pixels in enumerate(arrays["train_images"][order]):
+        image = Image.fromarray(pixels).resize((40 + i, 50)).convert("RGB" if i % 4 else "L")
+        files[f"{['left', 'middle', 'naïve'][i // 20]}/{i:03}.png"] = encoded(image, "PNG")
+    return files
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
+def zip_of(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def dicom(pixels, kind="MONOCHROME2", **tags):
+    file = pydicom.Dataset()
+    file.set_pixel_data(pixels, kind, 8 * pixels.itemsize, generate_instance_uid=False)
+    file.update(
+        {"SOPClassUID": pydicom.uid.SecondaryCaptureImageStorage, "SOPInstanceUID": "1.2.3"} | tags
+    )
+    file.save_as(buffer := io.BytesIO(), enforce_file_format=True)
+    return buffer.getvalue()

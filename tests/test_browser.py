@@ -15,6 +15,7 @@ import pytest
 from driver import PAGES, ROOT, click, faults, open_page, serve, settle, visit
 from PIL import Image
 from playwright.sync_api import expect
+from support import photographs, wait_for, zip_of
 
 from aoc_app import load_run
 from aoc_app.inference.logits import trace_image
@@ -126,33 +127,37 @@ def test_browsing_and_uploading(page, app, phantoms, tmp_path):
 
 def test_a_job_outlives_a_reload_and_the_app_and_stops_and_resumes(page, tiny_run, tmp_path):
     shutil.copytree(tiny_run.folder, tmp_path / "runs" / "tiny" / "first")
-    history = tmp_path / "runs" / "tiny" / "aoc-caps-avg-pool-tuned-1" / "history.csv"
+    folder = tmp_path / "runs" / "tiny" / "aoc-caps-avg-pool-tuned-1"
+
+    def epochs():
+        return pd.read_csv(folder / "history.csv")["epoch"].tolist()
+
     with serve({}) as server:
         visit(page, f"{server.url}/?run=tiny/first")
         choose(page, "Variant", "aoc-caps-avg-pool")
         expect(page.get_by_text("It takes about")).to_be_visible()
         button(page, "Train this").click()
         page.get_by_text("More settings").click()
-        page.get_by_label("Epochs").fill("400")
+        page.get_by_label("Epochs").fill("3000")
         page.get_by_label("Epochs").press("Enter")
-        expect(page.get_by_test_id("stCode")).to_contain_text(
-            "--variant aoc-caps-avg-pool --epochs 400"
-        )
+        expect(page.get_by_test_id("stCode")).to_contain_text("aoc-caps-avg-pool --epochs 3000")
         button(page, "Start training").click()
-        expect(page.get_by_text(re.compile(r"Epoch \d+ of 400"))).to_be_visible()
+        expect(page.get_by_text(re.compile(r"Epoch \d+ of 3000, .* left"))).to_be_visible()
         page.reload()
         button(page, "Stop").click()
         expect(page.get_by_text("stopped", exact=True)).to_be_visible()
-        assert 0 < len(pd.read_csv(history)) < 400
+        before = len(epochs())
         button(page, "Resume").click()
         expect(page.get_by_text("running", exact=True)).to_be_visible()
+    wait_for(lambda: len(epochs()) > before + 1)  # with no app at all
     with serve({}) as server:
         page.goto(f"{server.url}/train")
-        expect(page.get_by_text("finished", exact=True)).to_have_count(2, timeout=240_000)
+        button(page, "Stop").click()
+        expect(page.get_by_text("stopped", exact=True)).to_be_visible()
         button(page, "Inspect").click()
         expect(page.get_by_text("Metrics on the test split")).to_be_visible()
         assert query(page)["run"] == "tiny/aoc-caps-avg-pool-tuned-1"
-    assert pd.read_csv(history)["epoch"].tolist() == list(range(1, 401))
+    assert epochs() == list(range(1, len(epochs()) + 1))
 
 
 def test_picking_a_window_and_playing_the_animation(page, app):
@@ -250,6 +255,39 @@ def test_a_lasso_fills_the_gallery(page, app):
     points = np.load(downloaded(page, button(page, "Download the numbers")))
     assert 0 < len(table) < 1220
     assert set(points["lasso/index"]) <= set(table["index"])
+
+
+def test_from_a_messy_zip_to_a_confusion_matrix_and_routing(page, tmp_path):
+    files = {
+        f"Holiday/{name}".replace("left", "*l* <b>"): data for name, data in photographs().items()
+    }
+    files |= {
+        "__MACOSX/._x": b"x",
+        "Holiday/middle/Thumbs.db": b"x",
+        "Holiday/middle/cut.jpg": b"x",
+    }
+    (tmp_path / "my photos.zip").write_bytes(zip_of(files))
+    with serve({}) as server:
+        visit(page, f"{server.url}/data?tab=Your+own+data")
+        page.locator("input[type=file]").set_input_files(tmp_path / "my photos.zip")
+        button(page, "Read it").click()
+        expect(page.get_by_text("3 classes of 28×28 colour images; 42 train")).to_be_visible()
+        expect(page.get_by_text("Holiday/middle/cut.jpg is not a")).to_be_visible()
+        expect(page.get_by_role("cell", name="*l* <b>")).to_be_visible()
+        button(page, "Train on this").click()
+        button(page, "Start training").click()
+        button(page, "Inspect").click(timeout=180_000)
+        button(page, "naïve predicted as naïve: 3").click()
+        figure(page, "cell").get_by_role("button", name="naïve, predicted naïve").first.click()
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("naïve")
+        open_page(page, "Routing")
+        expect(figure(page, "assignments")).to_contain_text("*l* <b>")
+        button(page, "Share and manage runs").click()
+        assert b"Confusion matrix" in downloaded(page, button(page, "Report as HTML")).read()
+        page.get_by_text("Yes, delete this run").click()
+        button(page, "Delete").click()
+        expect(page.get_by_text("The model says face")).to_be_visible()
+    assert not list(tmp_path.rglob("run.json"))
 
 
 def test_the_wheel_runs_outside_the_checkout(page, tmp_path):

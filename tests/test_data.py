@@ -9,15 +9,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from support import tiny_arrays
 
 from aoc_app import UserError, load_dataset
 from aoc_app.core.files import npz_bytes
 from aoc_app.data.augment import DICE, augment
-from aoc_app.data.catalogue import catalogue
+from aoc_app.data.catalogue import all_entries, catalogue
 from aoc_app.data.download import download
-from aoc_app.data.images import read_image
 from aoc_app.data.phantoms import render, scenes
 
 
@@ -67,7 +65,9 @@ BAD_FILES = {
     "96 images but 5 labels": spoiled(train_labels=np.arange(5)),
     "only one class": spoiled(train_labels=np.zeros(96)),
     "whole numbers": spoiled(train_labels=np.arange(96) - 1),
-    "(count, side, side)": spoiled(train_images=np.zeros((96, 16, 20), np.uint8)),
+    "(count, height, width)": spoiled(train_images=np.zeros((96, 16, 20, 7), np.uint8)),
+    "not finite": spoiled(train_images=np.full((96, 16, 16, 3), np.nan)),
+    "not one-hot": spoiled(train_labels=np.ones((96, 3))),
     "differ in image size": spoiled(train_images=np.zeros((96, 20, 20, 3), np.uint8)),
     "holds less data": enormous(),
 }
@@ -103,7 +103,7 @@ def server(monkeypatch):
         threading.Thread(target=http.serve_forever, args=[0.01]).start()
         address, md5 = f"http://127.0.0.1:{http.server_port}/file", hashlib.md5(body).hexdigest()
         entry = replace(catalogue()["organamnist"], url=address, md5=md5)
-        monkeypatch.setitem(catalogue(), "organamnist", entry)
+        monkeypatch.setitem(all_entries(), "organamnist", entry)
         yield entry, answers
         http.shutdown()
 
@@ -149,18 +149,3 @@ def test_left_stays_left_unless_mirroring_is_allowed(phantoms, mirror):
     on_the_left = changed[..., :14].sum((1, 2, 3)) > changed[..., 14:].sum((1, 2, 3))
     assert on_the_left.float().mean() == (pytest.approx(0.5, abs=0.1) if mirror else 1)
     torch.testing.assert_close(augment(images, 0 * dice, phantoms.info), images, atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("way", ["RGB", "RGBA", "P", "CMYK", "16-bit", "turned"])
-def test_an_image_reads_the_same_however_it_was_saved(way, tmp_path):
-    grey = np.linspace(0, 255, 28 * 28).reshape(28, 28).round().astype(np.uint8)
-    image, path, options = Image.fromarray(grey), tmp_path / "image.tiff", {}
-    if way == "16-bit":
-        image = Image.fromarray(grey.astype(np.uint16) * 16)
-    elif way == "turned":
-        (exif := Image.Exif())[0x0112] = 6
-        image, path, options = image.rotate(90), tmp_path / "image.png", {"exif": exif}
-    else:
-        image = image.convert(way)
-    image.save(path, **options)
-    assert np.array_equal(read_image(path, channels=1, size=28)[..., 0], grey)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import ndimage
 
-from aoc_app.data.dataset import Pixels
+from aoc_app.data.dataset import Pixels, thumbnails
 from aoc_app.inference.logits import Report
 
 NEAR = 0.9  # the correlation of fine detail above which two images count as copies
@@ -28,7 +28,7 @@ class Matches:
 
 def _detail(images: Pixels) -> Float[np.ndarray, "image pixel"]:
     """Medical images share their coarse layout, so only what a blur removes tells them apart."""
-    grey = images.mean(-1, dtype=np.float32)
+    grey = thumbnails(images, 28).mean(-1)
     fine = (grey - ndimage.gaussian_filter(grey, (0, 1, 1))).reshape(len(images), -1)
     return fine / (np.linalg.norm(fine, axis=1, keepdims=True) + 1e-2)
 
@@ -36,7 +36,10 @@ def _detail(images: Pixels) -> Float[np.ndarray, "image pixel"]:
 def find_copies(train: Pixels, held: Pixels, report: Report = lambda _: None) -> Matches:
     """Near copies may differ in brightness, contrast or slight noise, or be mirrored."""
     row, correlation = np.zeros(len(held), int), np.full(len(held), -1.0)
-    queries = _detail(held), _detail(held[:, :, ::-1])
+    queries = [
+        np.concatenate([_detail(images[at : at + _BLOCK]) for at in range(0, len(held), _BLOCK)])
+        for images in (held, held[:, :, ::-1])
+    ]
     for start in range(0, len(train), _BLOCK):
         block = _detail(train[start : start + _BLOCK]).T
         for query in queries:
@@ -46,5 +49,7 @@ def find_copies(train: Pixels, held: Pixels, report: Report = lambda _: None) ->
         report(start / len(train))
     known = {hash(image.tobytes()): i for i, image in enumerate(train)}
     twin = np.array([known.get(hash(image.tobytes()), -1) for image in held])
-    exact = (twin >= 0) & (train[twin] == held).all((1, 2, 3))
+    exact = np.array(
+        [i >= 0 and np.array_equal(train[i], image) for i, image in zip(twin, held, strict=True)]
+    )
     return Matches(np.where(exact, twin, row), correlation, exact)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from aoc_app.cli import listings, results, serve, training
+from aoc_app.cli import data, listings, results, serve, sharing, training
 from aoc_app.core.errors import UserError
 
 app = typer.Typer(
@@ -17,12 +17,18 @@ app.command("app")(serve.serve)
 for command in (
     listings.datasets,
     listings.download,
+    data.import_data,
     listings.variants,
     listings.runs,
     training.train,
     results.evaluate,
     results.predict,
     results.trace,
+    sharing.report,
+    sharing.export,
+    sharing.import_run,
+    sharing.rename,
+    sharing.delete,
 ):
     app.command()(command)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from aoc_app.cli.output import AsJson, notes, print_json, print_table, progress_bar
+from aoc_app.core.errors import UserError
 from aoc_app.models.registry import VARIANTS
 
 
@@ -18,12 +19,22 @@ def _show(rows: list[dict[str, Any]], as_json: bool, *columns: str) -> None:
 def datasets(as_json: AsJson = False) -> None:
     """List the datasets, and whether each is on this machine."""
     from aoc_app.data.catalogue import catalogue
+    from aoc_app.data.own.store import open_stored, stored_folders
 
     rows = [
         {"name": entry.name, "present": entry.present, "classes": len(entry.class_names)}
         | {"channels": entry.channels, **entry.counts, "licence": entry.licence}
         for entry in catalogue().values()
     ]
+    for folder in stored_folders():
+        try:
+            own = open_stored(folder)
+        except UserError as error:
+            notes.print(f"Left out: {error}")
+            continue
+        row = {"name": folder.name, "present": True, "classes": len(own.info.class_names)}
+        counts = {split: len(labels) for split, labels in own.labels.items()}
+        rows.append(row | {"channels": own.info.channels, **counts, "licence": None})
     _show(rows, as_json, *rows[0])
 
 

@@ -13,6 +13,7 @@ from aoc_app.core.files import json_text
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Split = Annotated[str, typer.Option(help="train, val or test.")]
 RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or listed name.")]
 
 notes = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)

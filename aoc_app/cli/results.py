@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from aoc_app.cli.data import Column, ImageFolder, read_data
 from aoc_app.cli.output import (
     AsJson,
     Device,
     RunName,
+    Split,
     notes,
     print_json,
     print_scores,
@@ -16,14 +18,15 @@ from aoc_app.cli.output import (
     progress_bar,
 )
 from aoc_app.core.devices import pick_device, tune_process
+from aoc_app.core.errors import UserError
 from aoc_app.core.files import npz_bytes, write_bytes
 
-Split = Annotated[str, typer.Option(help="train, val or test.")]
-Source = Annotated[str | None, typer.Option(help="A name or an .npz file. Default: the run's.")]
+Source = Annotated[str | None, typer.Option(help="A name or a path. Default: the run's.")]
 RuleName = Annotated[str | None, typer.Option("--rule", help="Apply this saved decision rule.")]
 
 
 def evaluate(
+    context: typer.Context,
     name: RunName,
     dataset: Source = None,
     split: Split = "test",
@@ -31,15 +34,24 @@ def evaluate(
     device: Device = "auto",
     as_json: AsJson = False,
     predictions: Annotated[Path | None, typer.Option(help="Write a CSV row an image.")] = None,
+    images: ImageFolder = None,
+    file_column: Column = None,
+    label_column: Column = None,
+    split_column: Column = None,
+    group_column: Column = None,
 ) -> None:
     """Score a run by running its model."""
+    from aoc_app.data.loading import matched
     from aoc_app.runs.run import load_run
     from aoc_app.runs.saved_rules import load_rule
 
     run = load_run(name)
     rule = load_rule(run, rule_name) if rule_name else None
-    data = run.dataset(dataset)
-    part = data[split]
+    trained = run.record.data
+    outside = dataset and read_data(dataset, context.params, size=trained.size, scoring=split)
+    data = matched(outside, trained) if outside else run.dataset()
+    if not len(part := data[split]):
+        raise UserError(f"{dataset} has no {split} split. Choose another with --split.")
     if not dataset and data.info.checksum != run.record.data.checksum:
         notes.print(f"This copy of {data.info.name} is not the one that the run was trained on.")
     tune_process()

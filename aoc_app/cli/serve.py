@@ -13,14 +13,21 @@ from aoc_app.core.paths import app_dir, python_environment
 
 def serve(
     port: Annotated[int | None, typer.Option(min=1, max=65535, help="8501 if it is free.")] = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "localhost",
     read_only: Annotated[
-        bool, typer.Option("--read-only", help="No training, downloads or server paths.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--read-only/--writable",
+            help="No training, downloads, imports or deletions. The default beyond localhost.",
+        ),
+    ] = None,
 ) -> None:
     """Start the explorer."""
     command = [sys.executable, "-m", "streamlit", "run", str(app_dir() / "app.py")]
-    command += [f"--server.port={port}"] if port else []
-    environment = python_environment() | ({READ_ONLY: "1"} if read_only else {})
+    command += [f"--server.address={host}"] + [f"--server.port={port}"] * bool(port)
+    environment = python_environment() | (
+        {} if read_only is None else {READ_ONLY: str(int(read_only))}
+    )
     if sys.platform == "win32":
         raise typer.Exit(subprocess.call(command, env=environment))
     os.execve(sys.executable, command, environment)  # so that a signal to us reaches the server

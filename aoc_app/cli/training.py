@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from aoc_app.cli.data import READING_FLAGS, Column, ImageFolder, Size, read_data
 from aoc_app.cli.output import notes, print_scores, progress_bar
 from aoc_app.core.devices import ALL_GPUS, describe, tune_process, unused_card
 from aoc_app.core.errors import UserError
@@ -58,7 +59,7 @@ def _follow(folder: Path | None, team: Team) -> None:
 
 def train(
     context: typer.Context,
-    dataset: Annotated[str | None, _option("A name from `datasets`, or an .npz file.")] = None,
+    dataset: Annotated[str | None, _option("A name from `datasets`, or a path.")] = None,
     variant: Annotated[str | None, _option("A name from `variants`. Default: aoc-caps.")] = None,
     recipe: Annotated[str | None, _option("tuned (the default), balanced or paper.")] = None,
     device: Annotated[str | None, _option("auto (the default), cpu, cuda, cuda:N or mps.")] = None,
@@ -77,6 +78,12 @@ def train(
     skip_test: Annotated[bool | None, _option("Leave the test split alone.", "--skip-test")] = None,
     out: Annotated[Path | None, _option("The run's folder. Default: in AOC_RUNS_DIR.")] = None,
     resume: Annotated[str | None, _option("Go on with this run from its last epoch.")] = None,
+    size: Size = None,
+    images: ImageFolder = None,
+    file_column: Column = None,
+    label_column: Column = None,
+    split_column: Column = None,
+    group_column: Column = None,
     queued: Annotated[bool, typer.Option("--queued", hidden=True)] = False,
 ) -> None:
     """Train a model, select an epoch on validation, score it, and write a run."""
@@ -85,7 +92,8 @@ def train(
     from aoc_app.runs.status import LOCK, STOP, is_held
 
     given = {f.name: v for f in fields(Request) if (v := context.params[f.name]) not in _UNSET}
-    if resume and (extra := sorted(given.keys() - {"device"}) + ["out"] * bool(out)):
+    others = [flag for flag in ("out", *READING_FLAGS) if context.params[flag]]
+    if resume and (extra := sorted(given.keys() - {"device"}) + others):
         flag = extra[0].replace("_", "-")
         raise UserError(f"--resume keeps the run's own settings, so it takes no --{flag}.")
     if not resume and not dataset:
@@ -94,7 +102,8 @@ def train(
     run = load_run(resume) if resume and os.environ.get("RANK", "0") == "0" else None
     if run and "RANK" not in os.environ and run.record.requested_device != ALL_GPUS:
         device = device or run.record.requested_device
-    if not resume:
+    if dataset:
+        given["dataset"] = read_data(dataset, context.params).info.source
         Request(**given).record()  # a mistake should not wait for torch to load
 
     tune_process()

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import secrets
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar
@@ -39,6 +40,12 @@ def write_bytes(path: Path, content: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def check_name(name: str, kind: str) -> None:
+    """It must be usable as a file's name on every system."""
+    if not re.fullmatch(r"\w[\w .-]{0,59}(?<![ .])", name):
+        raise UserError(f"A {kind}'s name is 1 to 60 letters, digits, spaces, dots and hyphens.")
 
 
 def json_text(value: Any) -> str:

@@ -7,6 +7,8 @@ from typing import Literal
 from aoc_app.core.errors import UserError
 
 SPLITS = ("train", "val", "test")
+SIZES = range(14, 513)  # below 14 pixels, conv2 has no whole window
+MOST_CLASSES = 1000
 REMEDIES = {
     "none": "Every image counts the same.",
     "logit-adjustment": "The log of each class's frequency is added to its logit in training.",
@@ -20,6 +22,10 @@ REMEDIES = {
 def _require(holds: bool, name: str, value: object, rule: str) -> None:
     if not holds:
         raise UserError(f"{name} must be {rule}, not {value}.")
+
+
+def check_size(size: int) -> None:
+    _require(size in SIZES, "The images' side", size, f"{SIZES[0]} to {SIZES[-1]} pixels")
 
 
 def class_number(text: str, names: tuple[str, ...]) -> int:
@@ -45,6 +51,16 @@ class DataInfo:
     mirror: bool = False
     turn: bool = False
 
+    def __post_init__(self) -> None:
+        check_size(self.size)
+        _require(self.channels in (1, 3), "Channels", self.channels, "1 or 3")
+        classes = len(self.class_names)
+        _require(0 < classes <= MOST_CLASSES, "Classes", classes, f"at most {MOST_CLASSES}")
+
+    @property
+    def phantoms(self) -> bool:
+        return self.official and self.name.startswith("phantoms")
+
 
 @dataclass(frozen=True)
 class ModelSettings:
@@ -53,10 +69,10 @@ class ModelSettings:
     cbam_kernel: int = 3
 
     def __post_init__(self) -> None:
-        _require(self.iterations >= 1, "Routing iterations", self.iterations, "1 or more")
+        _require(1 <= self.iterations <= 20, "Routing iterations", self.iterations, "1 to 20")
         _require(0 < self.alpha < 1, "Alpha", self.alpha, "between 0 and 1")
-        odd = self.cbam_kernel > 0 and self.cbam_kernel % 2 == 1
-        _require(odd, "CBAM's kernel", self.cbam_kernel, "an odd number such as 3 or 7")
+        odd = self.cbam_kernel in range(1, 32, 2)
+        _require(odd, "CBAM's kernel", self.cbam_kernel, "an odd number from 1 to 31")
 
 
 @dataclass(frozen=True)

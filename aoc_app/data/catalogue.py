@@ -1,39 +1,52 @@
-"""The datasets that have names, and loading one by name or by path."""
+"""The datasets that have names."""
 
+import re
 import runpy
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.paths import data_dir
-from aoc_app.core.settings import SPLITS
-from aoc_app.data.dataset import Dataset
-from aoc_app.data.npz import read_npz
+from aoc_app.core.settings import SIZES, SPLITS
 from aoc_app.data.phantoms import load_phantoms
 
 PAPER = ("path", "derma", "oct", "pneumonia", "organa", "organc", "organs")
+MEDMNIST_SIZES = (28, 64, 128, 224)
 # Slides and lesions have no up or left. In the Organ sets left and right are classes.
 _TURNED = {"pathmnist", "dermamnist", "bloodmnist", "tissuemnist", "retinamnist"}
 _MIRRORED = _TURNED | {"pneumoniamnist", "octmnist", "breastmnist"}
 
 
-class MissingDataset(UserError):
-    """A dataset of the catalogue that has not been downloaded."""
-
-
 @dataclass(frozen=True)
 class Entry:
-    name: str
-    title: str
+    family: str  # the name without a size
+    heading: str
     description: str
     licence: str
     class_names: tuple[str, ...]
     channels: int
     counts: dict[str, int]
+    size: int = 28
     url: str | None = None  # None where it is built in
     md5: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.family if self.size == 28 else f"{self.family}_{self.size}"
+
+    @property
+    def title(self) -> str:
+        return self.heading if self.size == 28 else f"{self.heading}, {self.size} px"
+
+    @property
+    def mirror(self) -> bool:
+        return self.family in _MIRRORED
+
+    @property
+    def turn(self) -> bool:
+        return self.family in _TURNED
 
     @property
     def file(self) -> Path:
@@ -53,95 +66,69 @@ def _phantoms() -> Entry:
     description = (
         "Six objects made of the same four parts: a ring, a bar and two discs. Only the "
         "arrangement tells them apart, which is the kind of task that capsules were designed for. "
-        "Each lies at a random pose, in noise. They are generated from a seed."
+        "Each lies at a random pose, in noise, and in some one part has faded away. They are "
+        "generated from a seed."
     )
     counts = {split: len(dataset.labels[split]) for split in SPLITS}
     return Entry("phantoms", "Phantoms", description, "MIT", dataset.info.class_names, 1, counts)
 
 
 @cache
-def catalogue() -> dict[str, Entry]:
-    """Phantoms, the paper's seven, then MedMNIST's other single-label 2-D datasets."""
+def all_entries() -> dict[str, Entry]:
+    """Phantoms, the paper's seven, then MedMNIST's other single-label 2-D sets, at every size."""
     # Importing the package would load torch and scikit-learn. Its table needs neither.
     package = find_spec("medmnist")
     assert package and package.origin
     table = runpy.run_path(str(Path(package.origin).with_name("info.py")))["INFO"]
-    entries = {"phantoms": _phantoms()}
-    for name in dict.fromkeys([*(f"{stem}mnist" for stem in PAPER), *table]):
-        row = table[name]
-        if not name.endswith("3d") and "multi-label" not in row["task"]:
-            entries[name] = Entry(
-                name=name,
-                title=row["python_class"],
-                description=row["description"],
-                licence=row["license"],
-                class_names=tuple(row["label"].values()),
-                channels=row["n_channels"],
-                counts=row["n_samples"],
-                url=row["url"],
-                md5=row["MD5"],
-            )
-    return entries
-
-
-def find_entry(name: str) -> Entry:
-    if name.lower() not in catalogue():
-        raise UserError(
-            f"'{name}' is neither a file nor a dataset's name. "
-            f"The names are: {', '.join(catalogue())}."
+    entries = [_phantoms()]
+    for family in dict.fromkeys([*(f"{stem}mnist" for stem in PAPER), *table]):
+        row = table[family]
+        if family.endswith("3d") or "multi-label" in row["task"]:
+            continue
+        about = (
+            row["python_class"],
+            row["description"],
+            row["license"],
+            tuple(row["label"].values()),
         )
-    return catalogue()[name.lower()]
-
-
-def title_of(name: str) -> str:
-    return catalogue()[name].title if name in catalogue() else name
-
-
-def _as_entry(dataset: Dataset, entry: Entry) -> Dataset:
-    found = dataset.info
-    if len(found.class_names) > len(entry.class_names) or found.channels != entry.channels:
-        raise UserError(
-            f"{found.source} is not {entry.title}: it has {len(found.class_names)} classes and "
-            f"{found.channels} channels, not {len(entry.class_names)} and {entry.channels}."
-        )
-    info = replace(
-        found,
-        name=entry.name,
-        source=entry.name if Path(found.source) == entry.file else found.source,
-        class_names=entry.class_names,
-        official=found.checksum == entry.md5,
-        mirror=entry.name in _MIRRORED,
-        turn=entry.name in _TURNED,
-    )
-    return replace(dataset, info=info)
-
-
-@lru_cache(maxsize=4)
-def _read(path: Path, stamp: tuple[int, int], name: str | None) -> Dataset:
-    """`stamp` is there so that a changed file is read again."""
-    dataset = read_npz(path)
-    # An official file is known by its checksum, wherever it lies.
-    known = [e for e in catalogue().values() if e.name == name or e.md5 == dataset.info.checksum]
-    return _as_entry(dataset, known[0]) if known else dataset
-
-
-_built_in = cache(load_phantoms)
-
-
-def load_dataset(source: str | Path) -> Dataset:
-    """A dataset by its name in the catalogue, or from an .npz file in MedMNIST's layout."""
-    path, name = Path(source).expanduser().resolve(), None
-    if str(source).lower() in catalogue() or not (path.exists() or path.suffix):
-        entry = find_entry(str(source))
-        if entry.url is None:
-            return _built_in()
-        if not entry.present:
-            raise MissingDataset(
-                f"{entry.title} is not on this machine. "
-                f"Run `aoc-caps download {entry.name}`. Offline: {entry.by_hand}"
+        for size in MEDMNIST_SIZES:
+            end = "" if size == 28 else f"_{size}"
+            entries.append(
+                Entry(
+                    family,
+                    *about,
+                    row["n_channels"],
+                    row["n_samples"],
+                    size,
+                    row[f"url{end}"],
+                    row[f"MD5{end}"],
+                )
             )
-        path, name = entry.file, entry.name
-    if not path.exists():
-        raise UserError(f"There is no file {path}.")
-    status = path.stat()
-    return _read(path, (status.st_mtime_ns, status.st_size), name)
+    return {entry.name: entry for entry in entries}
+
+
+def catalogue() -> dict[str, Entry]:
+    """Every dataset at 28 pixels, and the larger files that are on this machine."""
+    return {name: e for name, e in all_entries().items() if e.size == 28 or e.present}
+
+
+def entry_of(source: str) -> Entry | None:
+    """None for users' own data. Phantoms come at any size, as in `phantoms_64`."""
+    sized = re.fullmatch(r"phantoms_(\d{2,3})", source)
+    if sized and int(sized[1]) in SIZES:
+        return replace(all_entries()["phantoms"], size=int(sized[1]))
+    return all_entries().get(source)
+
+
+def find_entry(name: str, size: int | None = None) -> Entry:
+    if (entry := entry_of(name.lower())) is None:
+        names = ", ".join(catalogue())
+        raise UserError(f"'{name}' is neither a file nor a dataset's name. The names are: {names}.")
+    if size and (entry := entry_of(replace(entry, size=size).name)) is None:
+        sizes = (
+            f"{SIZES[0]} to {SIZES[-1]}"
+            if "phantoms" in name.lower()
+            else ", ".join(map(str, MEDMNIST_SIZES))
+        )
+        raise UserError(f"{name} does not come at {size} pixels. Its sizes are {sizes}.")
+    return entry

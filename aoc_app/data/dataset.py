@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from jaxtyping import Int, UInt8
+from einops import rearrange
+from jaxtyping import Float, Int, UInt8
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS, DataInfo
@@ -54,3 +55,12 @@ def training_rows(labels: Labels, counts: tuple[int, ...]) -> Int[np.ndarray, " 
     """The rows that are left when each class is thinned to its count. Every seed gets the same."""
     order = np.random.RandomState(0).permutation(len(labels))
     return np.sort(np.concatenate([order[labels[order] == c][:n] for c, n in enumerate(counts)]))
+
+
+def thumbnails(images: Pixels, side: int) -> Float[np.ndarray, "image y x channel"]:
+    """Means over square blocks, the largest that leave at least `side` of them across."""
+    block = max(images.shape[1] // side, 1)
+    whole = images.shape[1] // block * block
+    pattern = "image (y dy) (x dx) channel -> image y x channel (dy dx)"
+    blocks = rearrange(np.asarray(images[:, :whole, :whole]), pattern, dy=block, dx=block)
+    return blocks.mean(-1, dtype=np.float32)

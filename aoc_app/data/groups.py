@@ -9,28 +9,31 @@ from jaxtyping import Int
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS
-from aoc_app.data.catalogue import catalogue
+from aoc_app.data.catalogue import entry_of
 from aoc_app.data.dataset import Dataset
-from aoc_app.data.tables import read_table
+from aoc_app.data.own.store import GROUPS
+from aoc_app.data.tables import folded, read_table, split_named
 
 Groups = dict[str, dict[int, str]]  # by split and row
-_SPELLINGS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 
 
 def groups_file(dataset: Dataset) -> Path:
     source = dataset.info.source
-    return (catalogue()[source].file if source in catalogue() else Path(source)).with_suffix(
-        ".groups.csv"
-    )
+    path = entry.file if (entry := entry_of(source)) else Path(source)
+    return path / GROUPS if path.is_dir() else path.with_suffix(".groups.csv")
 
 
 def read_groups(path: Path, sizes: dict[str, int]) -> Groups:
     """An image with no row, or an empty group, belongs to no group."""
     groups: Groups = {split: {} for split in SPLITS}
-    for line, cells in read_table(path, ("split", "index", "group")):
-        where, split = f"{path}, line {line}", cells["split"].casefold()
-        split, group = _SPELLINGS.get(split, split), cells["group"].casefold()
-        if split not in SPLITS:
+    columns = {name: [name] for name in ("split", "index", "group")}
+    for line, cells in read_table(path.read_bytes(), path, columns):
+        where, split, group = (
+            f"{path}, line {line}",
+            split_named(cells["split"]),
+            folded(cells["group"]),
+        )
+        if split is None:
             raise UserError(f"{where}: the split is '{cells['split']}', not train, val or test.")
         number = re.fullmatch(r"(\d{1,9})([.,]0{1,2})?", cells["index"])
         if not number or int(number[1]) >= sizes[split]:
@@ -53,6 +56,8 @@ def shared_groups(dataset: Dataset, split: str) -> tuple[Int[np.ndarray, " row"]
         rows = sorted(row for row, group in groups[split].items() if group in seen)
         return np.array(rows, int), f"Groups are read from {path.name}."
     known = json.loads(Path(__file__).with_name("dermamnist_leaks.json").read_bytes())
-    if dataset.info.checksum in known["checksums"]:
+    # The larger official files have their rows in the same order.
+    larger = dataset.info.official and dataset.info.name.startswith("dermamnist")
+    if larger or dataset.info.checksum in known["checksums"]:
         return np.array(known[split], int), f"{known['credit']} Licence: {known['licence']}."
     return None

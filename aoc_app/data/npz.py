@@ -1,101 +1,182 @@
-"""Reads an .npz file in MedMNIST's layout, and says what is wrong with one that is not."""
+"""Reads an .npz file in or near MedMNIST's layout, and says what is wrong with one that is not."""
 
 import hashlib
+import math
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings import MOST_CLASSES, SIZES, SPLITS, DataInfo
+from aoc_app.data.archives import open_archive
 from aoc_app.data.dataset import Dataset, Labels, Pixels
+from aoc_app.data.limits import MOST_FILES, MOST_PIXELS
+from aoc_app.data.tables import split_named
 
-SIZES = range(14, 65)
-MOST_CLASSES = 1000
-_KEYS = [f"{split}_{part}" for split in SPLITS for part in ("images", "labels")]
-
-
-@contextmanager
-def _archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"{path} is not a readable .npz file: {error}") from error
+IN_MEMORY = 1 << 30  # bytes of images; a larger file is unpacked once and mapped from disk
+_CHUNK = 32 << 20
 
 
-def _shape(archive: zipfile.ZipFile, key: str) -> tuple[int, ...]:
-    """The shape that an array declares, checked before any of it is allocated."""
-    with archive.open(f"{key}.npy") as file:
-        first = np.lib.format.read_magic(file) == (1, 0)
-        read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
-        shape, _, dtype = read(file)
-    if dtype.hasobject:
-        raise UserError(f"{key} holds pickled Python objects, which are never loaded.")
-    if key.endswith("images") and dtype != np.uint8:
-        raise UserError(f"{key} must hold uint8 pixels, not {dtype}.")
-    if np.prod(shape, dtype=float) * dtype.itemsize > archive.getinfo(f"{key}.npy").file_size:
-        raise UserError(f"{key} declares the shape {shape} but holds less data than that.")
-    return shape
+@dataclass(frozen=True)
+class Header:
+    """What an array declares, which is checked before any of it is allocated."""
+
+    member: str
+    shape: tuple[int, ...]
+    fortran: bool
+    dtype: np.dtype
+
+    @property
+    def key(self) -> str:
+        return self.member.removesuffix(".npy")
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
-def _array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
-    with archive.open(f"{key}.npy") as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
+@dataclass(frozen=True)
+class Part:
+    images: Header
+    labels: Labels
 
 
-def _image_shape(archive: zipfile.ZipFile, split: str) -> tuple[int, int, int]:
-    """The count, side and channels of a split's images."""
-    shape = _shape(archive, f"{split}_images")
-    if len(shape) < 3 or shape[1] != shape[2] or shape[3:] not in [(), (1,), (3,)]:
+def _read_header(file: IO[bytes], member: str) -> Header:
+    first = np.lib.format.read_magic(file) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+    return Header(member, *read(file))
+
+
+def _header(archive: zipfile.ZipFile, member: str) -> Header:
+    with archive.open(member) as file:
+        header = _read_header(file, member)
+    if header.dtype.hasobject:
+        raise UserError(f"{header.key} holds pickled Python objects, which are never loaded.")
+    if header.dtype.kind not in "biuf":
+        raise UserError(f"{header.key} must hold numbers, not {header.dtype}.")
+    if header.bytes > archive.getinfo(member).file_size or min(header.shape, default=0) < 0:
         raise UserError(
-            f"{split}_images has the shape {shape}. "
-            "It must be (count, side, side), or (count, side, side, 3) for colour."
+            f"{header.key} declares the shape {header.shape} but holds less data than that."
         )
-    if shape[1] not in SIZES:
-        raise UserError(f"images must be {SIZES[0]} to {SIZES[-1]} pixels wide, not {shape[1]}.")
-    if not shape[0]:
-        raise UserError(f"{split}_images is empty.")
-    return shape[0], shape[1], 3 if shape[3:] == (3,) else 1
+    return header
 
 
-def _labels(archive: zipfile.ZipFile, split: str, count: int) -> Labels:
-    key = f"{split}_labels"
-    shape = _shape(archive, key)
-    if not shape or shape[1:] not in [(), (1,)]:
-        raise UserError(f"{key} has the shape {shape}. It must hold one class number an image.")
-    if shape[0] != count:
-        raise UserError(f"{split} has {count} images but {shape[0]} labels.")
-    labels = _array(archive, key).ravel()
-    if labels.dtype.kind not in "biuf" or not np.isin(labels, range(MOST_CLASSES)).all():
-        raise UserError(f"{key} must hold whole numbers from 0 to {MOST_CLASSES - 1}.")
-    return labels.astype(np.int64)
+def chunks(archive: zipfile.ZipFile, header: Header) -> Iterator[np.ndarray]:
+    """The array, a few rows at a time."""
+    count, *row = header.shape
+    with archive.open(header.member) as file:
+        if header.fortran:  # its rows do not lie together
+            yield np.lib.format.read_array(file, allow_pickle=False)
+            return
+        _read_header(file, header.member)
+        each = header.bytes // count
+        for start in range(0, count, step := max(_CHUNK // each, 1)):
+            yield np.frombuffer(file.read(each * min(step, count - start)), header.dtype).reshape(
+                -1, *row
+            )
 
 
-def read_npz(path: Path) -> Dataset:
-    """The file's dataset, with numbers for class names."""
-    with _archive(path) as archive:
-        if missing := [key for key in _KEYS if f"{key}.npy" not in archive.namelist()]:
-            raise UserError(f"it lacks {', '.join(missing)}.")
-        shapes = {split: _image_shape(archive, split) for split in SPLITS}
-        if len(kinds := {shape[1:] for shape in shapes.values()}) > 1:
-            raise UserError("its splits differ in image size or in channels.")
-        labels = {split: _labels(archive, split, shapes[split][0]) for split in SPLITS}
-        if len(np.unique(labels["train"])) < 2:
+def channels_last(images: np.ndarray) -> np.ndarray:
+    if images.ndim == 3:
+        return images[..., None]
+    return images if images.shape[3] in (1, 3, 4) else np.moveaxis(images, 1, 3)
+
+
+def image_shape(header: Header) -> tuple[int, int, int]:
+    """Height, width and channels."""
+    shape = header.shape
+    if len(shape) == 3 or (len(shape) == 4 and {shape[1], shape[3]} & {1, 3, 4}):
+        height, width, channels = channels_last(np.broadcast_to(0, (0, *shape[1:]))).shape[1:]
+        if min(height, width) > 4 and height * width <= MOST_PIXELS:
+            return height, width, channels
+    raise UserError(
+        f"{header.key} has the shape {shape}. It must be (count, height, width), "
+        "with or without an axis of 1, 3 or 4 channels."
+    )
+
+
+def _labels(archive: zipfile.ZipFile, header: Header, split: str, count: int) -> Labels:
+    if len(header.shape) not in (1, 2) or not 0 < math.prod(header.shape[1:]) <= MOST_CLASSES:
+        raise UserError(
+            f"{header.key} has the shape {header.shape}. It must hold one label an image."
+        )
+    if header.shape[0] != count:
+        raise UserError(f"{split} has {count} images but {header.shape[0]} labels.")
+    labels = np.concatenate(list(chunks(archive, header))).reshape(count, -1)
+    if labels.shape[1] > 1:
+        one_hot = np.isin(labels, (0, 1)).all(1) & (labels.sum(1) == 1)
+        if not one_hot.all():
+            raise UserError(
+                f"row {one_hot.argmin()} of {header.key} is not one-hot, with a single 1."
+            )
+        labels = labels.argmax(1)
+    if not np.isin(labels, range(MOST_CLASSES)).all():
+        raise UserError(f"{header.key} must hold whole numbers from 0 to {MOST_CLASSES - 1}.")
+    return labels.ravel().astype(np.int64)
+
+
+def read_parts(archive: zipfile.ZipFile) -> dict[str, Part]:
+    """The splits that the file has."""
+    members: dict[tuple[str | None, str], str] = {}
+    for member in archive.namelist():
+        prefix, _, kind = member.lower().removesuffix(".npy").rpartition("_")
+        members[split_named(prefix), kind] = member
+    parts = {}
+    for split in SPLITS:
+        found = [members.get((split, kind)) for kind in ("images", "labels")]
+        if found[0] and found[1]:
+            images, labels = _header(archive, found[0]), _header(archive, found[1])
+            image_shape(images)
+            if images.shape[0] > MOST_FILES:
+                raise UserError(f"{images.key} holds more than the limit of {MOST_FILES:,} images.")
+            if images.shape[0]:
+                parts[split] = Part(images, _labels(archive, labels, split, images.shape[0]))
+        elif any(found):
+            raise UserError(f"it lacks {split}_{'labels' if found[0] else 'images'}.")
+    if not parts:
+        raise UserError("it lacks train_images and train_labels.")
+    if len({image_shape(part.images) for part in parts.values()}) > 1:
+        raise UserError("its splits differ in image size or in channels.")
+    return parts
+
+
+def numbered_classes(parts: dict[str, Part]) -> tuple[str, ...]:
+    return tuple(f"class {i}" for i in range(1 + max(p.labels.max() for p in parts.values())))
+
+
+def file_md5(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def read_in_place(path: Path) -> Dataset | None:
+    """The file's dataset, or None where it has to be converted or unpacked first."""
+    with open_archive(path, ".npz") as archive:
+        parts = read_parts(archive)
+        headers = [part.images for part in parts.values()]
+        size, width, channels = image_shape(headers[0])
+        ready = len(parts) == len(SPLITS) and size == width and size in SIZES and channels != 4
+        if (
+            not ready
+            or any(h.dtype != np.uint8 for h in headers)
+            or sum(h.bytes for h in headers) > IN_MEMORY
+        ):
+            return None
+        if len(np.unique(parts["train"].labels)) < 2:
             raise UserError("train_labels holds only one class, and a classifier needs two.")
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
-    size, channels = kinds.pop()
-    names = tuple(f"class {i}" for i in range(1 + max(part.max() for part in labels.values())))
-    info = DataInfo(path.stem, str(path), names, channels, size, checksum.hexdigest(), False)
+        info = DataInfo(
+            path.stem, str(path), numbered_classes(parts), channels, size, file_md5(path), False
+        )
 
     def read_images(split: str) -> Pixels:
-        with _archive(path) as archive:
-            return _array(archive, f"{split}_images").reshape(-1, size, size, channels)
+        with (
+            open_archive(path, ".npz") as archive,
+            archive.open(parts[split].images.member) as file,
+        ):
+            return channels_last(np.lib.format.read_array(file, allow_pickle=False))
 
-    return Dataset(info, labels, read_images)
+    return Dataset(info, {split: part.labels for split, part in parts.items()}, read_images)

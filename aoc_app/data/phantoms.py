@@ -27,6 +27,7 @@ OBJECTS = {
 }
 _SHARES = np.array([30, 16, 8, 4, 2, 1])
 _COPIES = {"train": 60, "val": 15, "test": 20}  # images for each share
+_AT_ONCE = 64
 _TURN, _SCALES, _SHIFT = np.pi / 3, (0.8, 1.1), 0.14
 _JITTER, _NOISE, _CLUTTER, _FADED = 0.085, 0.1, 0.8, 0.3
 
@@ -93,12 +94,16 @@ def render(split: str, size: int) -> Pixels:
     # A stray disc lies in some of the images.
     stray = random.uniform(-0.8, 0.8, (count, 3))
     strength = random.uniform(0.4, 0.9, count) * (random.uniform(size=count) < _CLUTTER)
-    canvas = _ink("disc", stray, scale, size) * strength[:, None, None]
-    for index, kind in enumerate(PARTS):
-        part = _ink(kind, truth.parts[:, index], scale, size)
-        canvas = np.maximum(canvas, part * truth.brightness[:, index, None, None])
-    canvas += 0.12 + random.normal(0, _NOISE, canvas.shape)
-    return (np.clip(canvas, 0, 1) * 255).round().astype(np.uint8)[..., None]
+    images = np.empty((count, size, size, 1), np.uint8)
+    for start in range(0, count, _AT_ONCE):
+        rows = slice(start, start + _AT_ONCE)
+        canvas = _ink("disc", stray[rows], scale[rows], size) * strength[rows, None, None]
+        for index, kind in enumerate(PARTS):
+            part = _ink(kind, truth.parts[rows, index], scale[rows], size)
+            canvas = np.maximum(canvas, part * truth.brightness[rows, index, None, None])
+        canvas += 0.12 + random.normal(0, _NOISE, canvas.shape)
+        images[rows, ..., 0] = (np.clip(canvas, 0, 1) * 255).round()
+    return images
 
 
 def load_phantoms(size: int = 28) -> Dataset:
@@ -106,6 +111,7 @@ def load_phantoms(size: int = 28) -> Dataset:
     recipe = OBJECTS, _SHARES.tolist(), _COPIES, _TURN, _SCALES, _SHIFT
     mess = _JITTER, _NOISE, _CLUTTER, _FADED
     checksum = hashlib.md5(repr((recipe, mess, size)).encode(), usedforsecurity=False).hexdigest()
-    info = DataInfo("phantoms", "phantoms", tuple(OBJECTS), 1, size, checksum, official=True)
+    name = "phantoms" if size == 28 else f"phantoms_{size}"
+    info = DataInfo(name, name, tuple(OBJECTS), 1, size, checksum, official=True)
     labels = {split: scenes(split).labels for split in SPLITS}
     return Dataset(info, labels, lambda split: render(split, size))

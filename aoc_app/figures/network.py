@@ -32,7 +32,13 @@ def _convolutions(picture: Picture, trace: Trace, subject: Subject) -> None:
     size, (channels, side, _) = len(subject.image), trace.stages["stem"].shape
     stages = [
         ("Pixels", f"{size}×{size}", "data"),
-        ("Stem", f"{channels} maps, {side}×{side}", "frequencies"),
+        (
+            "Stem",
+            f"{channels} maps, {side}×{side}"
+            if 2 * side >= size
+            else f"and stages, to {side}×{side}",
+            "frequencies",
+        ),
         ("Split", "fine and coarse", "frequencies"),
         ("Attention", "CBAM's spatial gates", "attention"),
         ("Exchange", "then gated again", "frequencies"),

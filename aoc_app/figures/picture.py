@@ -20,6 +20,7 @@ import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image
 
+from aoc_app.data.dataset import thumbnails
 from aoc_app.figures.palette import ACCENT, SCALES
 
 WIDE = 940  # the page's width on a 1280-pixel projector, so that text is drawn at its real size
@@ -146,6 +147,9 @@ class Picture:
     def image(
         self, x: float, y: float, side: float, pixels: Pixels, h: float = 0, **more: Any
     ) -> None:
+        if len(pixels) > max(64, 1.5 * (h or side)) and pixels.shape[-1] != 4:
+            # A thumbnail of a large image need not carry all its pixels.
+            pixels = thumbnails(pixels[None], int(side))[0].round().astype(np.uint8)
         sharp: dict[str, Any] = {
             "preserveAspectRatio": "none",
             "style": "image-rendering:pixelated",

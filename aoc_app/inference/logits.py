@@ -33,7 +33,7 @@ def collect(
 ) -> Arrays:
     """Joins what `measure` finds in each batch. `report` is told the share that is done."""
     device = next(model.parameters()).device
-    batch = max(_PIXELS_A_BATCH // images.shape[1] ** 2, 1)
+    batch = max(_PIXELS_A_BATCH // images.shape[1] ** 2, 4)
     found: Arrays = {}
     for start in range(0, len(images), batch):
         inputs = as_input(torch.tensor(images[start : start + batch], device=device))

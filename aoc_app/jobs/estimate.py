@@ -20,6 +20,7 @@ def estimate(variant: str, images: int, size: int, device_type: str) -> str | No
         (run for run in list_runs().runs if run.record.device),
         key=lambda run: (
             str(run.record.device).startswith(device_type),
+            run.record.data.size == size,
             run.record.variant == variant,
             not run.shipped,
             run.record.created,

@@ -12,9 +12,8 @@ from aoc_app.core.paths import python_environment, runs_dir
 from aoc_app.runs.create import Request, create_run
 from aoc_app.runs.listing import run_folders
 from aoc_app.runs.run import Run
-from aoc_app.runs.status import LOCK, STOP, Progress, is_held, read_progress
+from aoc_app.runs.status import LOCK, LOG, QUEUED, STARTED, STOP, Progress, is_held, read_progress
 
-QUEUED, STARTED, LOG = "queued", "started", "train.log"
 State = Literal["queued", "running", "stopping", "stopped", "failed", "finished"]
 
 

@@ -11,10 +11,10 @@ from filelock import FileLock, Timeout
 
 from aoc_app.core.devices import ALL_GPUS
 from aoc_app.core.errors import UserError
-from aoc_app.jobs.queue import LOG, QUEUED, STARTED, runner_lock, waiting
+from aoc_app.jobs.queue import runner_lock, waiting
 from aoc_app.runs.listing import run_folders
 from aoc_app.runs.record import read_record
-from aoc_app.runs.status import LOCK, PROGRESS, STOP, is_held
+from aoc_app.runs.status import LOCK, LOG, PROGRESS, QUEUED, STARTED, STOP, is_held
 
 
 def _give_way() -> None:

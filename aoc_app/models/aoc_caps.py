@@ -1,11 +1,14 @@
 """AOC-Caps (Zhang et al., 2022): attentive octave convolutions, then capsules."""
 
+from functools import partial
+from itertools import pairwise
+
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from aoc_app.core.grid import Grid
-from aoc_app.core.intervention import Intervention
+from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.settings import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.capsules import MatrixCapsules, PrimaryMatrices, PrimaryVectors, VectorClasses
@@ -13,24 +16,45 @@ from aoc_app.layers.octave import OctaveLayer
 from aoc_app.models.base import Classifier, Images, Logits
 
 CHANNELS, PRIMARY_TYPES, HIDDEN_TYPES, VECTOR_WIDTH = 64, 8, 16, 8
+LARGEST_GRID = 16  # of primary capsules
+
+
+def _halving(inputs: int, outputs: int) -> tuple[nn.Module, nn.Module]:
+    return nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False), nn.BatchNorm2d(outputs)
 
 
 class AocFeatures(nn.Module):
-    """The stem, which halves the image, and the AOC layer."""
+    """The stem, which halves the image, and the AOC layer.
+
+    Past 32 pixels, narrower AOC stages come between them, each halving the grid again.
+    """
 
     def __init__(
-        self, in_channels: int, settings: ModelSettings, attention: bool, max_pool: bool
+        self,
+        in_channels: int,
+        image_size: int,
+        settings: ModelSettings,
+        attention: bool,
+        max_pool: bool,
     ) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(in_channels, CHANNELS, 3, stride=2, padding=1, bias=False)
-        self.stem_norm = nn.BatchNorm2d(CHANNELS)
-        self.octave = OctaveLayer(
-            channels=CHANNELS,
+        octave = partial(
+            OctaveLayer,
             alpha=settings.alpha,
             cbam_kernel=settings.cbam_kernel,
             attention=attention,
             max_pool=max_pool,
         )
+        self.side, self.step, widths = (image_size + 1) // 2, 2, [CHANNELS]
+        while self.side > LARGEST_GRID:
+            self.side, self.step = (self.side + 1) // 2, 2 * self.step
+            widths.insert(0, max(widths[0] // 2, CHANNELS // 4))
+        self.stem, self.stem_norm = _halving(in_channels, widths[0])
+        self.early = nn.ModuleList(octave(channels=width) for width in widths[:-1])
+        self.down = nn.ModuleList(
+            nn.Sequential(*_halving(*pair), nn.ReLU()) for pair in pairwise(widths)
+        )
+        self.octave = octave(channels=CHANNELS)
         self.to(memory_format=torch.channels_last)
 
     def forward(
@@ -38,6 +62,9 @@ class AocFeatures(nn.Module):
     ) -> Float[Tensor, "batch channel y x"]:
         stem = self.stem(2 * images - 1).contiguous(memory_format=torch.channels_last)
         stem = self.stem_norm(stem).relu()
+        # Traces and interventions are of the last AOC layer, which every size has.
+        for early, down in zip(self.early, self.down, strict=True):
+            stem = down(early(stem, None, UNCHANGED))
         merged = self.octave(stem, trace, change)
         if trace is not None:
             trace.stages |= {"stem": stem, "merged": merged}
@@ -58,9 +85,10 @@ class AocCaps(Classifier):
         max_pool: bool = True,
     ) -> None:
         super().__init__()
-        self.features = AocFeatures(in_channels, settings, attention, max_pool)
+        self.features = AocFeatures(in_channels, image_size, settings, attention, max_pool)
         self.primary = PrimaryMatrices(channels=CHANNELS, types=PRIMARY_TYPES)
-        grid = Grid("primary", (image_size + 1) // 2, PRIMARY_TYPES, origin=0, step=2, span=7)
+        side, step = self.features.side, self.features.step
+        grid = Grid("primary", side, PRIMARY_TYPES, origin=0, step=step, span=3 * step + 1)
         self.capsules = nn.ModuleDict()
         for name, types, kernel, stride in [
             ("conv1", HIDDEN_TYPES, 3, 2),
@@ -97,9 +125,12 @@ class AocCapsDynamic(Classifier):
         self, *, in_channels: int, num_classes: int, image_size: int, settings: ModelSettings
     ) -> None:
         super().__init__()
-        self.features = AocFeatures(in_channels, settings, attention=True, max_pool=True)
+        self.features = AocFeatures(
+            in_channels, image_size, settings, attention=True, max_pool=True
+        )
         self.primary = PrimaryVectors(channels=CHANNELS, types=PRIMARY_TYPES, width=VECTOR_WIDTH)
-        grid = Grid("primary", (image_size + 3) // 4, PRIMARY_TYPES, origin=0, step=4, span=9)
+        side, step = (self.features.side + 1) // 2, 2 * self.features.step
+        grid = Grid("primary", side, PRIMARY_TYPES, origin=0, step=step, span=2 * step + 1)
         self.classes = VectorClasses(
             below=grid, classes=num_classes, width=VECTOR_WIDTH, iterations=settings.iterations
         )

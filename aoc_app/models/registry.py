@@ -7,12 +7,10 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings import ModelSettings, check_size
 
 if TYPE_CHECKING:
     from aoc_app.models.base import Classifier
-
-SMALLEST_IMAGE = 14  # below this, conv2 has no whole window
 
 
 @dataclass(frozen=True)
@@ -57,8 +55,7 @@ def build_model(
     known = [setting.name for setting in fields(ModelSettings)]
     if unknown := sorted(settings.keys() - set(known)):
         raise UserError(f"There is no setting '{unknown[0]}'. Choose from: {', '.join(known)}.")
-    if image_size < SMALLEST_IMAGE:
-        raise UserError(f"Images must be {SMALLEST_IMAGE} pixels wide or more, not {image_size}.")
+    check_size(image_size)
     return resolve_name(f"{__package__}.{entry.architecture}")(
         in_channels=in_channels,
         num_classes=num_classes,

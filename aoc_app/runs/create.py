@@ -1,5 +1,6 @@
 """A request to train becomes a run folder that has not started yet."""
 
+import re
 import shlex
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
@@ -12,7 +13,7 @@ from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes
 from aoc_app.core.paths import runs_dir
 from aoc_app.core.settings import RECIPES, ModelSettings, class_number
-from aoc_app.data.catalogue import load_dataset
+from aoc_app.data.loading import load_dataset
 from aoc_app.models.registry import find_variant
 from aoc_app.runs.listing import remember
 from aoc_app.runs.record import RECORD, Record, write_record
@@ -77,7 +78,11 @@ class Request:
             raise UserError("The class-layer remedy retrains a run. Name it with --start-from.")
         if self.start_from:
             start = load_run(self.start_from)
-            start.dataset(self.dataset)
+            shapes = {
+                (d.class_names, d.channels, d.size) for d in (start.record.data, dataset.info)
+            }
+            if len(shapes) > 1:
+                raise UserError(f"{start.name} has other classes or images than {self.dataset}.")
             model = self._over(start.record.model)
             if (start.record.variant, start.record.model) != (self.variant, model):
                 raise UserError(
@@ -116,8 +121,10 @@ class Request:
         return shlex.join(words)
 
 
-def _numbered_folder(record: Record) -> Path:
-    stem = runs_dir() / record.data.name / f"{record.variant}-{record.recipe}"
+def numbered_folder(record: Record) -> Path:
+    # An imported record may say anything, so its names are kept from leading elsewhere.
+    names = record.data.name, f"{record.variant}-{record.recipe}"
+    stem = runs_dir().joinpath(*(re.sub(r"[^\w-]+", "-", name)[:80] or "data" for name in names))
     stem.parent.mkdir(parents=True, exist_ok=True)
     for number in count(1):
         try:
@@ -144,7 +151,7 @@ def create_run(request: Request, out: Path | None = None) -> Run:
     record = request.record()
     start = load_run(request.start_from).weights if request.start_from else None
     try:
-        folder = _claim(out.expanduser().resolve()) if out else _numbered_folder(record)
+        folder = _claim(out.expanduser().resolve()) if out else numbered_folder(record)
     except OSError as error:
         raise UserError(f"Cannot make a run at {error.filename}: {error.strerror}.") from error
     if start:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes
 from aoc_app.core.paths import runs_dir, shipped_dir
@@ -33,6 +34,8 @@ def run_folders() -> list[Path]:
         for root in (shipped_dir(), runs_dir())
         for record in sorted(root.glob(f"*/*/{RECORD}"))
     ]
+    if read_only():  # the others are known by their paths, which visitors are not shown
+        return found
     links = sorted((runs_dir() / _LINKS).glob("*.txt"))
     linked = [Path(os.fsdecode(link.read_bytes())) for link in links]
     return list(dict.fromkeys(found + [path for path in linked if (path / RECORD).is_file()]))

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from aoc_app.models.base import Classifier
 
 WEIGHTS, HISTORY, METRICS = "model.safetensors", "history.csv", "metrics.json"
+RESUME = "resume.safetensors"
 START = "start.safetensors"  # the weights that an unfinished run began with, if not random
 
 
@@ -87,17 +88,12 @@ class Run:
 
     def dataset(self, source: str | Path | None = None) -> Dataset:
         """The run's own dataset, or another that its model can take."""
-        from aoc_app.data.catalogue import load_dataset
+        from aoc_app.data.loading import load_dataset, matched
 
-        dataset = load_dataset(source or self.record.data.source)
-        wanted, found = (
-            f"{len(data.class_names)} classes of {data.size}×{data.size} "
-            f"{'colour' if data.channels == 3 else 'grey'} images"
-            for data in (self.record.data, dataset.info)
+        data = self.record.data
+        return matched(
+            load_dataset(source, data.size) if source else load_dataset(data.source), data
         )
-        if wanted != found:
-            raise UserError(f"{dataset.info.source} has {found}, but {self.name} needs {wanted}.")
-        return dataset
 
     def history(self) -> pd.DataFrame:
         """One row for each finished epoch."""

@@ -1,11 +1,10 @@
 """A run's named decision rules, one JSON file each."""
 
-import re
 from pathlib import Path
 
 from aoc_app.core.access import require_writable
 from aoc_app.core.errors import UserError
-from aoc_app.core.files import read_versioned, write_json
+from aoc_app.core.files import check_name, read_versioned, write_json
 from aoc_app.core.paths import runs_dir
 from aoc_app.rules import FORMAT, Rule
 from aoc_app.runs.run import Run
@@ -15,14 +14,17 @@ def _folder(run: Run) -> Path:
     return runs_dir() / ".rules" / run.name if run.shipped else run.folder / "rules"
 
 
+def rule_files(run: Run) -> list[Path]:
+    return sorted(_folder(run).glob("*.json"))
+
+
 def rule_names(run: Run) -> list[str]:
-    return sorted(path.stem for path in _folder(run).glob("*.json"))
+    return [path.stem for path in rule_files(run)]
 
 
 def save_rule(run: Run, name: str, rule: Rule) -> None:
     require_writable("Saving a rule")
-    if not re.fullmatch(r"\w[\w .-]{0,59}", name):
-        raise UserError("A rule's name is 1 to 60 letters, digits, spaces, dots and hyphens.")
+    check_name(name, "rule")
     # Without regard to case, as on Windows and macOS.
     if name.casefold() in map(str.casefold, rule_names(run)):
         raise UserError(f"{run.name} already has a rule named '{name}'. Choose another name.")

@@ -12,6 +12,7 @@ from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_json
 
 LOCK, STOP, PROGRESS = "train.lock", "stop", "progress.json"
+QUEUED, STARTED, LOG = "queued", "started", "train.log"  # of a job that the app launched
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ from torch import Tensor
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes
-from aoc_app.runs.run import HISTORY, START, WEIGHTS
+from aoc_app.runs.run import HISTORY, RESUME, START, WEIGHTS
 
-RESUME = "resume.safetensors"
 _BEST = "best/"
 
 

@@ -9,7 +9,7 @@ import torch
 
 from aoc_app.core.errors import UserError
 from aoc_app.data.augment import DICE
-from aoc_app.data.dataset import Dataset, training_rows
+from aoc_app.data.dataset import Dataset, Pixels, training_rows
 from aoc_app.inference.logits import logits_of
 from aoc_app.training.learner import Batch, Learner, learning_rate
 
@@ -26,7 +26,12 @@ class Epochs:
     def __init__(self, learner: Learner, dataset: Dataset, watch: Callable[[int], bool]) -> None:
         self.learner, self.team, self.watch = learner, learner.team, watch
         self.val, train = dataset["val"], dataset["train"]
-        self.images = torch.from_numpy(train.images).to(self.team.device)
+        self.images: Pixels | torch.Tensor = train.images  # perhaps mapped from disk
+        if (
+            self.team.device.type == "cuda"
+            and train.images.nbytes < torch.cuda.mem_get_info()[0] / 4
+        ):
+            self.images = torch.tensor(train.images, device=self.team.device)
         self.labels = torch.from_numpy(train.labels).to(self.team.device)
         self.rows = training_rows(train.labels, learner.record.train_counts)
         self.chances = None
@@ -44,7 +49,10 @@ class Epochs:
         dice = 2 * random.random((*shape, DICE), np.float32) - 1
         mine = (torch.from_numpy(part[:, self.team.share]).to(device) for part in (order, dice))
         for rows, throws in zip(*mine, strict=True):
-            yield self.images[rows], self.labels[rows], throws
+            pixels = self.images[
+                rows if isinstance(self.images, torch.Tensor) else rows.cpu().numpy()
+            ]
+            yield torch.as_tensor(pixels, device=device), self.labels[rows], throws
 
     def prepare(self) -> None:
         self.learner.capture(next(self.batches(0)), next(self.batches(1)))

@@ -14,16 +14,16 @@ import aoc_app
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_json
 from aoc_app.core.settings import SPLITS
-from aoc_app.data.catalogue import load_dataset
 from aoc_app.data.dataset import Dataset
+from aoc_app.data.loading import load_dataset
 from aoc_app.inference.splits import score_split, split_logits
 from aoc_app.kernels.choice import kernel_name
 from aoc_app.models.registry import find_variant
 from aoc_app.runs import status
 from aoc_app.runs.record import Record, read_record, write_record
-from aoc_app.runs.run import METRICS, START, Run
+from aoc_app.runs.run import METRICS, RESUME, START, Run
 from aoc_app.runs.status import Progress
-from aoc_app.training.checkpoint import RESUME, Checkpoint, load_checkpoint, snapshot
+from aoc_app.training.checkpoint import Checkpoint, load_checkpoint, snapshot
 from aoc_app.training.epochs import Epochs
 from aoc_app.training.learner import Learner
 from aoc_app.training.team import Team

@@ -5,20 +5,21 @@ import streamlit as st
 from aoc_app.core.access import read_only
 from aoc_app.core.devices import pick_device
 from aoc_app.core.settings import RECIPES
-from aoc_app.data.catalogue import Entry, MissingDataset, catalogue, load_dataset
+from aoc_app.data.catalogue import Entry, entry_of, find_entry
+from aoc_app.data.loading import MissingDataset, load_dataset
 from aoc_app.figures.marks import verdict
 from aoc_app.jobs.estimate import estimate
 from aoc_app.metrics import softmax
 from aoc_app.ui import navigation
 from aoc_app.ui.selection import Selection, View
 from aoc_app.ui.sidebar import source_title
-from aoc_app.ui.widgets import literal
+from aoc_app.ui.widgets import complain, literal
 
 
 def training_time(source: str, variant: str, epochs: int, device: str = "auto") -> str:
-    entry = catalogue().get(source)
+    entry = entry_of(source)
     count = entry.counts["train"] if entry else len(load_dataset(source).labels["train"])
-    size = 28 if entry else load_dataset(source).info.size
+    size = entry.size if entry else load_dataset(source).info.size
     kind = "cuda" if device.startswith(("cuda", "all")) else pick_device(device).type
     phrase = estimate(variant, count * epochs, size, kind)
     return f"It takes {phrase}." if phrase else ""
@@ -50,9 +51,9 @@ def explain_absence(selection: Selection) -> None:
             st.button("Train this", type="primary", on_click=navigation.go, args=["train"])
             st.caption(training_time(selection.source, selection.variant, RECIPES["tuned"].epochs))
     elif isinstance(selection.absence, MissingDataset):
-        offer_download(catalogue()[selection.source])
+        offer_download(find_entry(selection.source))
     else:
-        st.error(literal(selection.absence))
+        complain(selection.absence)
 
 
 def need_view(selection: Selection) -> View:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, TypeVar
 
 import streamlit as st
@@ -11,8 +13,9 @@ import streamlit as st
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS
-from aoc_app.data.catalogue import catalogue
+from aoc_app.data.catalogue import catalogue, entry_of
 from aoc_app.data.images import read_image
+from aoc_app.data.own.store import store_dir, stored_folders
 from aoc_app.data.phantoms import by_clarity
 from aoc_app.figures.marks import Subject
 from aoc_app.inference.splits import score_split, split_logits
@@ -62,6 +65,18 @@ def address(**changes: object) -> dict[str, str]:
     """The query of a link to the selection, with changes."""
     asked = st.session_state.get(_ASKED, {}) | changes
     return {key: str(value) for key, value in asked.items() if value is not None}
+
+
+def source_of(run: Run) -> str:
+    """Its dataset as this machine knows it: a run from elsewhere names another's path."""
+    source = run.record.data.source
+    stored = store_dir() / PureWindowsPath(source).name
+    return str(stored) if not entry_of(source) and stored.is_dir() else source
+
+
+def _key_of(source: str) -> str:
+    """Stands for a dataset in the address, which should hold no path."""
+    return source if entry_of(source) else hashlib.sha256(source.encode()).hexdigest()[:12]
 
 
 @dataclass
@@ -131,6 +146,12 @@ class Selection:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def sources(self) -> list[str]:
+        """Every dataset that can be picked."""
+        own = [*map(str, stored_folders()), *map(source_of, self.runs)]
+        return list(dict.fromkeys([*catalogue(), *own, self.source]))
+
+    @property
     def usable(self) -> list[Run]:
         return [run for run in self.runs if run.record.finished or run == self.run]
 
@@ -139,7 +160,7 @@ class Selection:
         found = [
             run
             for run in self.usable
-            if run.record.data.source == source and variant in (None, run.record.variant)
+            if source_of(run) == source and variant in (None, run.record.variant)
         ]
         return sorted(found, key=lambda r: (not r.shipped, not r.name.endswith("-tuned")))
 
@@ -148,7 +169,7 @@ class Selection:
         if runs := self.runs_of(source, variant):
             select(run=runs[0].name, dataset=None, variant=None, **index)
         else:
-            select(run=None, dataset=source, variant=variant, **index)
+            select(run=None, dataset=_key_of(source), variant=variant, **index)
 
 
 def _find_run(name: str, runs: list[Run]) -> Run:
@@ -163,7 +184,7 @@ def _find_run(name: str, runs: list[Run]) -> Run:
 
 def _first_right(view: View) -> int:
     """The first image that the model gets right, found without running the whole split."""
-    phantoms = view.dataset.info.source == "phantoms"
+    phantoms = view.dataset.info.phantoms
     for index in (by_clarity(view.split).tolist() if phantoms else range(len(view.part)))[:8]:
         trace = loaders.trace(view.run, view.part.images[index])
         if trace.logits.argmax() == view.part.labels[index]:
@@ -196,9 +217,10 @@ def resolve() -> Selection:
     runs, problems = list_runs()
     selection = Selection(runs, "phantoms", "aoc-caps", asked.get("split", ""))
     st.session_state["unreadable runs"] = problems
-    sources = {*catalogue(), *(run.record.data.source for run in runs)}
-    if "run" not in asked and asked.get("dataset") in sources and asked.get("variant") in VARIANTS:
-        selection.source, selection.variant = asked["dataset"], asked["variant"]
+    wanted = asked.get("dataset", "")
+    source = wanted if entry_of(wanted) else {_key_of(s): s for s in selection.sources}.get(wanted)
+    if "run" not in asked and source and asked.get("variant") in VARIANTS:
+        selection.source, selection.variant = source, asked["variant"]
         names = [run.name for run in selection.runs_of(selection.source, selection.variant)[:1]]
     else:
         names = list(dict.fromkeys([asked.get("run", FIRST_RUN), FIRST_RUN]))
@@ -213,9 +235,9 @@ def resolve() -> Selection:
         if selection.split:
             selection.notes.append(f"There is no split '{selection.split}', so another is shown.")
         selection.split = "val" if run and run.record.skip_test else "test"
-    found = {"dataset": selection.source, "variant": selection.variant}
+    found = {"dataset": _key_of(selection.source), "variant": selection.variant}
     if run:
-        selection.source, selection.variant = run.record.data.source, run.record.variant
+        selection.source, selection.variant = source_of(run), run.record.variant
         selection.runs = [run if r.folder == run.folder else r for r in runs]
         selection.runs += [run] * (run not in selection.runs)
         found = {"run": run.name}

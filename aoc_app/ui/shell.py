@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
+from aoc_app.core.access import guard, read_only
 from aoc_app.core.devices import describe, pick_device, unused_card
 from aoc_app.core.errors import UserError
 from aoc_app.ui import navigation
-from aoc_app.ui.widgets import literal, offering_numbers, static
+from aoc_app.ui.widgets import complain, discreet, literal, offering_numbers, static
 
 if TYPE_CHECKING:
     from aoc_app.ui.selection import Selection
@@ -21,13 +22,14 @@ def _footer() -> None:
     st.caption(f"Device: {describe(pick_device())}")
     if reason := unused_card():
         st.warning(literal(reason))
-    if problems := st.session_state["unreadable runs"]:
+    if (problems := st.session_state["unreadable runs"]) and not read_only():
         with st.expander(f"Runs that cannot be read: {len(problems)}", icon=":material/warning:"):
             st.text("\n\n".join(problems))
 
 
 def run_app() -> None:
     st.set_page_config(layout="wide", page_icon="🧩", initial_sidebar_state=270)
+    guard(st.get_option("server.address"))
     page = navigation.menu()
     st.set_page_config(page_title=f"{page.title} · AOC-Caps")
     st.html(f"<style>{static('page.css')}</style>")
@@ -43,12 +45,12 @@ def run_app() -> None:
     # Always there, so that a note does not shift the page's elements and have them all rebuilt.
     with st.container():
         for note in current.notes:
-            st.caption(f":material/info: {literal(note)}")
+            st.caption(f":material/info: {discreet(note)}")
     try:
         with offering_numbers(page.title.lower()):
             page.run()
     except UserError as error:
-        st.error(literal(error))
+        complain(error)
 
 
 def open_page() -> Selection:

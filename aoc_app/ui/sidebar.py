@@ -9,18 +9,19 @@ import streamlit as st
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS
-from aoc_app.data.catalogue import catalogue, title_of
-from aoc_app.data.images import SUFFIXES, read_image
+from aoc_app.data.catalogue import entry_of
+from aoc_app.data.images import read_image
 from aoc_app.figures.gallery import portrait
 from aoc_app.models.registry import VARIANTS
 from aoc_app.runs.run import Run
 from aoc_app.ui.selection import UPLOAD, Selection, View, select
 from aoc_app.ui.views.galleries import paged_gallery
-from aoc_app.ui.widgets import choose, choose_class, literal, show
+from aoc_app.ui.views.managing import manage
+from aoc_app.ui.widgets import choose, choose_class, complain, literal, show
 
 
 def source_title(source: str) -> str:
-    return title_of(source) if source in catalogue() else Path(source).name
+    return entry.title if (entry := entry_of(source)) else Path(source).name
 
 
 def run_title(run: Run) -> str:
@@ -68,12 +69,12 @@ def _browse(view: View) -> None:
 @st.dialog("Upload an image")
 def _upload(view: View) -> None:
     data = view.run.record.data
-    file = st.file_uploader(f"It is squeezed to {data.size}×{data.size} pixels.", SUFFIXES)
+    file = st.file_uploader(f"It is squeezed to {data.size}×{data.size} pixels.")
     if file is not None:
         try:
             read_image(file, channels=data.channels, size=data.size)
         except UserError as error:
-            st.error(literal(error))
+            complain(error)
         else:
             st.session_state[UPLOAD] = file
             st.rerun()
@@ -85,7 +86,12 @@ def _image(view: View) -> None:
     with left:
         show(portrait(view.image, 84), "portrait")
     if view.label is None:
-        right.markdown(f"Your upload  \n**{literal(st.session_state[UPLOAD].name)}**")
+        from aoc_app.analysis.novelty import strangeness
+
+        right.markdown(f"As the model sees  \n**{literal(st.session_state[UPLOAD].name)}**")
+        key = "strange", view.image.tobytes()
+        if view.slow(key, "Comparing", lambda _: strangeness(view.dataset, view.image)) > 1:
+            st.warning("This is far from the training images, so the prediction means little.")
     else:
         right.markdown(f"Image {view.index}  \n**{literal(view.names[view.label])}**")
     with st.container(horizontal=True, gap="xsmall"):
@@ -99,28 +105,13 @@ def _image(view: View) -> None:
             _upload(view)
 
 
-def draw(selection: Selection) -> None:
-    source, variant = selection.source, selection.variant
-    sources = dict.fromkeys(
-        [*catalogue(), *(run.record.data.source for run in selection.usable), source]
-    )
-    trained = {run.record.variant for run in selection.runs_of(source)}
-    _picker(
-        "Dataset", list(sources), source, lambda s: selection.select_pair(s, variant), source_title
-    )
-    _picker(
-        "Variant",
-        list(dict.fromkeys([*VARIANTS, variant])),
-        variant,
-        lambda v: selection.select_pair(source, v),
-        lambda v: v if v in trained else f"{v} (no run)",
-    )
-    if selection.run is None:
-        return
-    titles = {run.name: run_title(run) for run in selection.runs_of(source, variant)}
+def _run_and_image(selection: Selection, chosen: Run) -> None:
+    titles = {
+        run.name: run_title(run) for run in selection.runs_of(selection.source, selection.variant)
+    }
     if len(set(titles.values())) < len(titles):
         titles = {name: name for name in titles}
-    _picker("Run", list(titles), selection.run.name, lambda r: select(run=r), titles.__getitem__)
+    _picker("Run", list(titles), chosen.name, lambda r: select(run=r), titles.__getitem__)
     st.session_state["sidebar split"] = selection.split
     st.segmented_control(
         "Split",
@@ -132,3 +123,26 @@ def draw(selection: Selection) -> None:
     )
     if selection.view:
         _image(selection.view)
+
+
+def draw(selection: Selection) -> None:
+    source, variant = selection.source, selection.variant
+    trained = {run.record.variant for run in selection.runs_of(source)}
+    _picker(
+        "Dataset",
+        selection.sources,
+        source,
+        lambda s: selection.select_pair(s, variant),
+        source_title,
+    )
+    _picker(
+        "Variant",
+        list(dict.fromkeys([*VARIANTS, variant])),
+        variant,
+        lambda v: selection.select_pair(source, v),
+        lambda v: v if v in trained else f"{v} (no run)",
+    )
+    if selection.run:
+        _run_and_image(selection, selection.run)
+    if st.button("Share and manage runs", icon=":material/ios_share:", type="tertiary"):
+        manage(selection)

@@ -12,6 +12,7 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
+from aoc_app.core.access import read_only
 from aoc_app.core.files import npz_bytes
 from aoc_app.figures.picture import Picture
 
@@ -26,6 +27,16 @@ def static(name: str) -> str:
 def literal(text: object) -> str:
     """Markdown that shows exactly this text. Names come from users' files."""
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
+
+
+def discreet(message: object) -> str:
+    """A message as Markdown. Visitors to a read-only app see files' names but not their paths."""
+    folders = r"(?<![\w/])(?:[A-Za-z]:)?(?:[/\\][^/\\:]+)+[/\\]"
+    return literal(re.sub(folders, "", str(message)) if read_only() else message)
+
+
+def complain(error: object) -> None:
+    st.error(discreet(error))
 
 
 def keep_numbers(key: str, arrays: Mapping[str, Any]) -> None:

@@ -28,7 +28,7 @@ def tree(view: View, *, brief: bool = False) -> None:
     subject = view.subject
     runner_up = int(view.trace.logits.argsort(descending=True, stable=True)[1])
     second = runner_up if subject.label in (None, subject.predicted) else subject.label
-    known = view.dataset.info.source == "phantoms" and view.upload is None
+    known = view.dataset.info.phantoms and view.upload is None
     parts = scenes(view.split).parts[view.index] if known else None
     reading = (
         "Under each capsule hang its strongest children, each with its assignment × activation. "

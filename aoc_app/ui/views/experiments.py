@@ -120,7 +120,7 @@ def two_at_once(view: View) -> None:
             (view.part.images[row], apart - apart // 2),
         )
     ]
-    both = superimpose(*images, on_black=view.dataset.info.source == "phantoms")
+    both = superimpose(*images, on_black=view.dataset.info.phantoms)
     trace = loaders.trace(view.run, both)
     show(
         two_objects(
@@ -201,7 +201,7 @@ def equivariance(view: View) -> None:
             "probability sweep",
             "Invariance: these stay level.",
         )
-    if view.dataset.info.source == "phantoms" and st.toggle(
+    if view.dataset.info.phantoms and st.toggle(
         "Can the true pose be read from the class capsule?"
     ):
         _probe(view, target)

@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import streamlit as st
 
-from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
 from aoc_app.figures.scores import learning_curves
 from aoc_app.jobs import queue
@@ -13,7 +12,7 @@ from aoc_app.runs.listing import list_runs
 from aoc_app.runs.run import Run
 from aoc_app.ui import navigation
 from aoc_app.ui.selection import select
-from aoc_app.ui.widgets import literal, plot
+from aoc_app.ui.widgets import complain, literal, plot
 
 _COLOURS = {"running": "blue", "finished": "green", "failed": "red"}
 _MOST_FINISHED = 3
@@ -41,16 +40,16 @@ def _inspect(run: Run) -> None:
 def _actions(job: queue.Job) -> None:
     run, key = job.run, str(job.run.folder)
     try:
-        if job.state in ("queued", "running") and not read_only():
+        if job.state in ("queued", "running"):
             if st.button("Stop", key=f"stop {key}"):
                 queue.stop(run)
                 st.rerun()
-        elif job.state in ("stopped", "failed") and not read_only():  # noqa: SIM102
+        elif job.state in ("stopped", "failed"):  # noqa: SIM102
             if st.button("Resume", key=f"resume {key}"):
                 queue.enqueue(run)
                 st.rerun()
     except UserError as error:
-        st.error(literal(error))
+        complain(error)
     if run.record.selected_epoch and not job.active and st.button("Inspect", key=f"inspect {key}"):
         _inspect(run)
         st.rerun()
@@ -84,8 +83,7 @@ def _jobs() -> list[queue.Job]:
 
 def job_list() -> bool:
     """Says whether there were any."""
-    if not read_only():
-        queue.revive()
+    queue.revive()
     before = {job.run.folder for job in _jobs() if job.active}
 
     @st.fragment(run_every=1.5 if before else 5)

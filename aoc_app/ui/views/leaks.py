@@ -68,7 +68,7 @@ def leakage(dataset: Dataset, split: str, view: View | None) -> None:
         + literal(
             grouped[1]
             if grouped
-            else f"To check groups, put {file.name} beside the data, "
+            else f"To check groups, put {file.name} in the data's folder, "
             "with the columns split, index and group."
         )
     )

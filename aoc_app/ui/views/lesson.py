@@ -155,7 +155,7 @@ STEPS = [
 def _lesson_view(selection: Selection) -> View:
     """Always the lesson's model. It takes the selected image if that is a Phantom."""
     run, chosen = loaders.shared(load_run(LESSON_RUN)), selection.view
-    if chosen and selection.source == "phantoms":
+    if chosen and chosen.dataset.info == run.record.data:
         return View(run, chosen.dataset, chosen.split, chosen.index)
     return View(run, run.dataset(), "test", int(by_clarity("test")[0]))
 

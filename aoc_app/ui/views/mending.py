@@ -16,7 +16,7 @@ from aoc_app.runs.saved_rules import load_rule, rule_names, save_rule
 from aoc_app.ui import navigation
 from aoc_app.ui.selection import View, address
 from aoc_app.ui.views.scores import score_table
-from aoc_app.ui.widgets import choose_class, literal, show
+from aoc_app.ui.widgets import choose_class, complain, literal, show
 
 
 def _scores(view: View, split: str, rule: Rule | None = None) -> Scores:
@@ -70,7 +70,7 @@ def _save(view: View, rule: Rule) -> None:
             save_rule(view.run, name, rule)
             st.session_state["saved rule"] = name
         except UserError as error:
-            st.error(literal(error))
+            complain(error)
 
 
 def mend(view: View) -> None:

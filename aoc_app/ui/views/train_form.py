@@ -7,7 +7,8 @@ import streamlit as st
 
 from aoc_app.core.devices import ALL_GPUS, device_names
 from aoc_app.core.settings import RECIPE_SUMMARIES, RECIPES, REMEDIES, ModelSettings
-from aoc_app.data.catalogue import catalogue, load_dataset
+from aoc_app.data.catalogue import entry_of
+from aoc_app.data.loading import load_dataset
 from aoc_app.models.registry import VARIANTS
 from aoc_app.runs.create import Request
 from aoc_app.ui.selection import Selection
@@ -35,7 +36,7 @@ def _settings(recipe: str) -> dict[str, Any]:
 
 
 def _for_rare_classes(request: Request, selection: Selection) -> Request:
-    entry, usual = catalogue().get(request.dataset), RECIPES[request.recipe].remedy
+    entry, usual = entry_of(request.dataset), RECIPES[request.recipe].remedy
     names = entry.class_names if entry else load_dataset(request.dataset).info.class_names
     left, middle, right = st.columns([1, 2, 1])
     remedy = left.selectbox("Remedy for rare classes", REMEDIES, list(REMEDIES).index(usual))
@@ -51,9 +52,7 @@ def _for_rare_classes(request: Request, selection: Selection) -> Request:
 
 
 def request_form(selection: Selection) -> Request:
-    sources = list(
-        dict.fromkeys([*catalogue(), *(run.record.data.source for run in selection.runs)])
-    )
+    sources = selection.sources
     devices = device_names()
     devices += [ALL_GPUS] * ("cuda:1" in devices)
     variants = list(VARIANTS)
@@ -67,4 +66,10 @@ def request_form(selection: Selection) -> Request:
     )
     st.caption(f"{VARIANTS[request.variant].summary} {RECIPE_SUMMARIES[request.recipe]}")
     with st.expander("More settings"):
-        return _for_rare_classes(replace(request, **_settings(request.recipe)), selection)
+        request = _for_rare_classes(replace(request, **_settings(request.recipe)), selection)
+        if entry_of(request.dataset):
+            return request
+        with st.container(horizontal=True):
+            mirror = st.checkbox("A mirror image keeps its label")
+            turn = st.checkbox("Any rotation keeps the label")
+        return replace(request, mirror=mirror or None, turn=turn or None)

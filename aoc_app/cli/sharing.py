@@ -1,0 +1,59 @@
+"""Commands that pass a run on, or tidy it away."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aoc_app.cli.output import RunName, Split
+from aoc_app.core.files import write_bytes
+
+
+def export(name: RunName, out: Annotated[Path, typer.Option(help="The zip to write.")]) -> None:
+    """Write a run and its decision rules as a zip."""
+    from aoc_app.runs.run import load_run
+    from aoc_app.runs.sharing import export_run
+
+    write_bytes(out, export_run(load_run(name)))
+    typer.echo(out)
+
+
+def import_run(file: Annotated[Path, typer.Argument(help="A zip from `export`.")]) -> None:
+    """Add an exported run to your runs."""
+    from aoc_app.runs import sharing
+
+    typer.echo(sharing.import_run(file).name)
+
+
+def rename(name: RunName, to: Annotated[str, typer.Argument(help="The new last part.")]) -> None:
+    """Rename one of your runs."""
+    from aoc_app.runs.run import load_run
+    from aoc_app.runs.sharing import rename_run
+
+    typer.echo(rename_run(load_run(name), to).name)
+
+
+def delete(
+    name: RunName, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
+) -> None:
+    """Delete one of your runs, for good."""
+    from aoc_app.runs.run import load_run
+    from aoc_app.runs.sharing import delete_run
+
+    run = load_run(name)
+    if not yes and not run.shipped:
+        typer.confirm(f"Delete {run.name} for good?", abort=True, err=True)
+    delete_run(run)
+
+
+def report(
+    name: RunName,
+    out: Annotated[Path, typer.Option(help="The HTML file to write.")],
+    split: Split = "test",
+) -> None:
+    """Write a run's scores, confusion matrix and worst failures as one HTML file."""
+    from aoc_app.report import html_report
+    from aoc_app.runs.run import load_run
+
+    write_bytes(out, html_report(load_run(name), split).encode())
+    typer.echo(out)

@@ -1,0 +1,147 @@
+"""Loads a dataset by name or by path."""
+
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from aoc_app.core.errors import UserError
+from aoc_app.core.settings import DataInfo
+from aoc_app.data.catalogue import Entry, all_entries, entry_of, find_entry
+from aoc_app.data.dataset import Dataset, Pixels
+from aoc_app.data.npz import read_in_place
+from aoc_app.data.own.importing import Options, Report, import_dataset
+from aoc_app.data.own.store import DESCRIPTION, open_stored, store_dir
+from aoc_app.data.phantoms import load_phantoms
+from aoc_app.data.tables import folded
+
+
+class MissingDataset(UserError):
+    """A dataset of the catalogue that has not been downloaded."""
+
+
+def _as_entry(dataset: Dataset, entry: Entry, path: Path) -> Dataset:
+    found = dataset.info
+    if len(found.class_names) > len(entry.class_names) or (found.channels, found.size) != (
+        entry.channels,
+        entry.size,
+    ):
+        raise UserError(
+            f"{path} is not {entry.title}. Its classes, channels and pixels across are "
+            f"{len(found.class_names)}, {found.channels} and {found.size}, "
+            f"not {len(entry.class_names)}, {entry.channels} and {entry.size}."
+        )
+    info = replace(
+        found,
+        name=entry.name,
+        source=entry.name if path == entry.file else found.source,
+        class_names=entry.class_names,
+        official=found.checksum == entry.md5,
+        mirror=entry.mirror,
+        turn=entry.turn,
+    )
+    return replace(dataset, info=info)
+
+
+@lru_cache(maxsize=4)
+def _opened(path: Path, stamp: tuple[int, int], runs: Path) -> Dataset:
+    """An .npz file or a stored dataset. The other arguments see that a change is read again."""
+    return (
+        open_stored(path)
+        if path.is_dir()
+        else read_in_place(path) or import_dataset(path, Options())
+    )
+
+
+_built_in = lru_cache(maxsize=2)(load_phantoms)
+
+
+def _locate(source: str) -> Path:
+    path = Path(source).expanduser().resolve()
+    # A stored dataset is found by its name too, and so after the runs folder has moved.
+    stored = store_dir() / Path(source.replace("\\", "/")).name
+    if not path.exists() and (stored / DESCRIPTION).is_file():
+        return stored
+    if not path.exists() and not path.suffix and Path(source).name == source:
+        find_entry(source)
+    if not path.exists():
+        raise UserError(f"There is no file or folder {path}.")
+    return path
+
+
+def load(source: str | Path, options: Options, report: Report = lambda _: None) -> Dataset:
+    entry = find_entry(str(source), options.size) if entry_of(str(source).lower()) else None
+    if entry and entry.url is None:
+        return _built_in(entry.size)
+    if entry and not entry.present:
+        raise MissingDataset(
+            f"{entry.title} is not on this machine. "
+            f"Run `aoc-caps download {entry.name}`. Offline: {entry.by_hand}"
+        )
+    path = entry.file if entry else _locate(str(source))
+    stored = (path / DESCRIPTION).is_file() and (path / "train_images.npy").exists()
+    if not stored and path.suffix.lower() != ".npz":
+        return import_dataset(path, options, report)
+    try:
+        status = path.stat()
+        dataset = _opened(path, (status.st_mtime_ns, status.st_size), store_dir())
+    except UserError:
+        if stored or not options.scoring:
+            raise
+        dataset = import_dataset(path, options, report)  # it need not be fit to train on
+    if not entry and options.size not in (None, dataset.info.size):
+        if stored:
+            raise UserError(
+                f"{path} is stored at {dataset.info.size} pixels. Import its source again."
+            )
+        return import_dataset(path, options, report)
+    # An official file is known by its checksum, wherever it lies.
+    entry = entry or next(
+        (e for e in all_entries().values() if e.md5 == dataset.info.checksum), None
+    )
+    return _as_entry(dataset, entry, path) if entry else dataset
+
+
+def load_dataset(source: str | Path, size: int | None = None) -> Dataset:
+    """By its name, or from an .npz file, a folder, a zip or a table."""
+    return load(source, Options(size))
+
+
+def matched(dataset: Dataset, wanted: DataInfo) -> Dataset:
+    """Outside data as a model of `wanted` takes it: classes matched by name, and its channels."""
+    found = dataset.info
+    if (found.class_names, found.channels, found.size) == (
+        wanted.class_names,
+        wanted.channels,
+        wanted.size,
+    ):
+        return dataset
+    if found.size != wanted.size:
+        raise UserError(
+            f"{found.name} has images of {found.size} pixels, and the run needs {wanted.size}."
+        )
+    # An .npz file knows its classes by number only.
+    numbers = {f"class {i}": i for i in range(len(wanted.class_names))}
+    numbers |= {folded(name): i for i, name in enumerate(wanted.class_names)}
+    if unknown := [name for name in found.class_names if folded(name) not in numbers]:
+        raise UserError(
+            f"{found.name} has the class '{unknown[0]}', which the run does not know. "
+            f"It knows: {', '.join(wanted.class_names)}."
+        )
+    renumber = np.array([numbers[folded(name)] for name in found.class_names])
+
+    def read_images(split: str) -> Pixels:
+        images = dataset[split].images
+        if found.channels > wanted.channels:  # Pillow's weights, as `predict` uses
+            return (
+                (images @ np.array([[0.299], [0.587], [0.114]], np.float32))
+                .round()
+                .astype(np.uint8)
+            )
+        return np.broadcast_to(images, (*images.shape[:3], wanted.channels))
+
+    info = replace(found, class_names=wanted.class_names, channels=wanted.channels)
+    return Dataset(
+        info, {split: renumber[labels] for split, labels in dataset.labels.items()}, read_images
+    )

@@ -1,0 +1,59 @@
+"""A run as one HTML file that opens offline."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from aoc_app.analysis.failures import image_table
+from aoc_app.analysis.findings import findings
+from aoc_app.analysis.intervals import class_intervals
+from aoc_app.core.errors import UserError
+from aoc_app.figures.confusion import confusion
+from aoc_app.figures.gallery import gallery
+from aoc_app.inference.splits import score_split, split_logits
+from aoc_app.runs.run import Run
+
+_WORST = 24
+
+
+def html_report(run: Run, split: str = "test") -> str:
+    """Without the data, it has the stored scores and no images."""
+    record, worst = run.record, None
+    try:
+        dataset = run.dataset()
+    except UserError:
+        if (scores := run.metrics().get(split)) is None:
+            raise
+    else:
+        logits = split_logits(run, dataset, split)
+        scores = score_split(run, dataset, split, logits)
+        table = (
+            image_table(logits, dataset.labels[split])
+            .query("label != predicted")
+            .nlargest(_WORST, "loss")
+        )
+        notes = [f"loss {loss:.2f}" for loss in table["loss"]]
+        worst = gallery(
+            dataset[split], table.index.to_numpy(), run.class_names, logits.argmax(1), notes=notes
+        ).svg()
+    # No paths: a report is passed around.
+    settings = {"variant": record.variant, "recipe": record.recipe, "seed": record.seed}
+    settings |= asdict(record.model) | asdict(record.training) | record.versions
+    settings |= {
+        "selected epoch": record.selected_epoch,
+        "device": record.device,
+        "data checksum": record.data.checksum,
+    }
+    template = (Path(__file__).parent / "report.html").read_text(encoding="utf-8")
+    return jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+        title=f"{run.folder.name} on {record.data.name}",
+        split=split,
+        scores=scores,
+        findings=findings(scores),
+        classes=class_intervals(scores).to_dict("records"),
+        confusion=confusion(np.array(scores["confusion"]), run.class_names, width=700).svg(),
+        worst=worst,
+        settings=settings,
+    )

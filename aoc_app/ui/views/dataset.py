@@ -1,0 +1,68 @@
+"""A dataset's classes, samples and source."""
+
+from pathlib import Path
+
+import pandas as pd
+import streamlit as st
+
+from aoc_app.core.settings import SPLITS
+from aoc_app.data.catalogue import MEDMNIST_SIZES, Entry, find_entry
+from aoc_app.data.dataset import Dataset
+from aoc_app.figures.gallery import samples
+from aoc_app.figures.scores import class_counts
+from aoc_app.ui.selection import Selection, select
+from aoc_app.ui.views.own_data import preview
+from aoc_app.ui.widgets import literal, plot, show
+
+
+def size_picker(entry: Entry, selection: Selection) -> None:
+    def pick() -> None:
+        selection.select_pair(
+            find_entry(entry.family, st.session_state["size"]).name, selection.variant
+        )
+
+    st.session_state["size"] = entry.size
+    st.segmented_control(
+        "Size",
+        sorted({*MEDMNIST_SIZES, entry.size}),
+        format_func="{} px".format,
+        required=True,
+        key="size",
+        on_change=pick,
+        label_visibility="collapsed",
+        size="small",
+    )
+
+
+def about(entry: Entry) -> None:
+    st.markdown(literal(entry.description))
+    source = "Built in."
+    if entry.url:
+        source = "From [MedMNIST](https://medmnist.com) by Yang et al., who credit its makers: "
+        source += f"[the file]({entry.url})."
+    st.markdown(f"{source} Licence: **{entry.licence}**.")
+
+
+def classes_and_samples(dataset: Dataset, entry: Entry | None, selection: Selection) -> None:
+    names, counts = dataset.info.class_names, {split: dataset.counts(split) for split in SPLITS}
+    if entry and not dataset.info.official:
+        st.caption(":orange-badge[unofficial] This file's checksum is not the published one.")
+    if not entry and Path(dataset.info.source).is_dir():
+        preview(dataset, selection)
+    left, right = st.columns(2, gap="medium")
+    with left:
+        ratio = counts["train"].max() / counts["train"][counts["train"] > 0].min()
+        reading = f"The largest class has {ratio:.3g} times the training images of the smallest."
+        plot(class_counts(counts["train"], names), "counts", reading)
+    right.table(
+        pd.DataFrame({"Class": map(literal, names), **counts}), border="horizontal", hide_index=True
+    )
+    if entry:
+        about(entry)
+    show(
+        samples(dataset[selection.split], names, selection.view.index if selection.view else None),
+        "samples",
+        f"The first images of each class in the {selection.split} split, as the model sees them. "
+        "Click one to select it.",
+        lambda row: select(index=row),
+    )

@@ -1,0 +1,67 @@
+"""The dialog that exports, imports, renames and deletes runs."""
+
+import streamlit as st
+
+from aoc_app.core.access import read_only
+from aoc_app.core.errors import UserError
+from aoc_app.runs import sharing
+from aoc_app.runs.run import Run
+from aoc_app.ui.selection import Selection, select
+from aoc_app.ui.widgets import complain, literal
+
+
+def _open(run: Run | None) -> None:
+    select(run=run and run.name, dataset=None, variant=None, index=None)
+    st.rerun()
+
+
+def _report(run: Run, split: str) -> str:
+    from aoc_app.report import html_report
+
+    return html_report(run, split)
+
+
+def _downloads(run: Run, split: str) -> None:
+    with st.container(horizontal=True):
+        name = run.folder.name
+        st.download_button(
+            "Report as HTML", lambda: _report(run, split), f"{name}.html", on_click="ignore"
+        )
+        if not read_only():
+            st.download_button(
+                "Export as a zip", lambda: sharing.export_run(run), f"{name}.zip", on_click="ignore"
+            )
+
+
+def _changes(run: Run) -> None:
+    if run.shipped:
+        st.caption("A shipped run cannot be renamed or deleted.")
+        return
+    with (
+        st.form("rename", border=False),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        name = st.text_input("Name", run.folder.name).strip()
+        if st.form_submit_button("Rename") and name != run.folder.name:
+            _open(sharing.rename_run(run, name))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        sure = st.checkbox("Yes, delete this run for good")
+        if st.button("Delete", disabled=not sure):
+            sharing.delete_run(run)
+            _open(None)
+
+
+@st.dialog("Share and manage runs")
+def manage(selection: Selection) -> None:
+    try:
+        if run := selection.run:
+            st.markdown(f"**{literal(run.name)}**")
+            _downloads(run, selection.split)
+        if read_only():
+            return
+        if run:
+            _changes(run)
+        if (file := st.file_uploader("Import an exported run", ["zip"])) is not None:
+            _open(sharing.import_run(file))
+    except UserError as error:
+        complain(error)

@@ -1,0 +1,126 @@
+"""One picture, saved in many ways, is one input to the model."""
+
+import struct
+import zlib
+
+import gdcm
+import numpy as np
+import pydicom
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from support import dicom, encoded
+
+from aoc_app import UserError, load_dataset
+from aoc_app.analysis.novelty import strangeness
+from aoc_app.data.images import decode
+
+GREY = np.linspace(20, 230, 32 * 32).reshape(32, 32).round().astype(np.uint8)
+PICTURE = Image.fromarray(GREY)
+
+
+def read(content):
+    return decode(content, "mine", channels=1, size=32)[..., 0]
+
+
+def turned():
+    (exif := Image.Exif())[0x0112] = 6
+    return encoded(PICTURE.rotate(90), "PNG", exif=exif)
+
+
+WAYS = {
+    **{
+        mode: lambda mode=mode: encoded(PICTURE.convert(mode), "TIFF")
+        for mode in ("RGB", "RGBA", "P", "CMYK")
+    },
+    **{kind: lambda kind=kind: encoded(PICTURE, kind, lossless=True) for kind in ("BMP", "WEBP")},
+    "16 bits": lambda: encoded(Image.fromarray(GREY.astype(np.uint16) * 257), "PNG"),
+    "12 bits in 16": lambda: encoded(
+        Image.fromarray((GREY * (4095 / 255)).round().astype(np.uint16)), "PNG"
+    ),
+    "floats": lambda: encoded(Image.fromarray(GREY.astype(np.float32) / 255), "TIFF"),
+    "EXIF rotation": turned,
+    "DICOM": lambda: dicom(GREY),
+    "DICOM in colour": lambda: dicom(np.dstack([GREY] * 3), "RGB"),
+    "MONOCHROME1": lambda: dicom(255 - GREY, "MONOCHROME1"),
+    # Stored values of 1000 + 2g become 4g - 500, which the window maps back to g.
+    "rescale and window": lambda: dicom(
+        GREY.astype(np.uint16) * 2 + 1000,
+        RescaleSlope=2,
+        RescaleIntercept=-2500,
+        WindowCenter=10.5,
+        WindowWidth=1021,
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_it_reads_the_same_however_it_was_saved(way):
+    assert np.array_equal(read(WAYS[way]()), GREY)
+
+
+@pytest.mark.parametrize(
+    "syntax", ["RLELossless", "JPEGLosslessProcess14_1", "JPEGLSLossless", "JPEG2000Lossless"]
+)
+def test_compressed_dicom(syntax, tmp_path):
+    (tmp_path / "plain").write_bytes(dicom(GREY))
+    reader, change, writer = (
+        gdcm.ImageReader(),
+        gdcm.ImageChangeTransferSyntax(),
+        gdcm.ImageWriter(),
+    )
+    reader.SetFileName(str(tmp_path / "plain"))
+    assert reader.Read()
+    change.SetTransferSyntax(gdcm.TransferSyntax(getattr(gdcm.TransferSyntax, syntax)))
+    change.SetInput(reader.GetImage())
+    assert change.Change()
+    writer.SetFileName(str(tmp_path / "packed"))
+    writer.SetFile(reader.GetFile())
+    writer.SetImage(change.GetOutput())
+    assert writer.Write()
+    assert pydicom.dcmread(tmp_path / "packed").file_meta.TransferSyntaxUID.is_compressed
+    assert np.array_equal(read((tmp_path / "packed").read_bytes()), GREY)
+
+
+def test_what_is_transparent_is_black():
+    image = PICTURE.convert("RGBA")
+    image.putalpha(0)
+    assert not read(encoded(image, "PNG")).any()
+
+
+def test_no_patient_details_are_stored(tmp_path):
+    for i in range(8):
+        (folder := tmp_path / "scans" / "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
+        (folder / f"IM{i}").write_bytes(dicom(GREY + i, PatientName="Secret^Name"))
+    assert load_dataset(tmp_path / "scans").info.channels == 1
+    stored = [path.read_bytes() for path in (tmp_path / "runs").rglob("*") if path.is_file()]
+    assert stored and not any(b"Secret" in content for content in stored)
+
+
+def enormous_png():
+    content = encoded(PICTURE, "PNG")
+    header = b"IHDR" + struct.pack(">II", 12_000, 12_000) + content[24:29]
+    return content[:12] + header + struct.pack(">I", zlib.crc32(header)) + content[33:]
+
+
+@pytest.mark.parametrize("make", [enormous_png, lambda: dicom(GREY, Rows=60_000, Columns=60_000)])
+def test_an_enormous_image_is_refused_unread(make):
+    with pytest.raises(UserError, match=r"mine.*the limit is"):
+        read(make())
+
+
+@given(st.sampled_from(list(WAYS)), st.randoms())
+def test_a_damaged_image_gives_pixels_or_a_message(way, random):
+    content = bytearray(WAYS[way]())
+    for _ in range(5):
+        content[random.randrange(min(len(content), 600))] = random.randrange(256)
+    try:
+        assert read(bytes(content)).shape == (32, 32)
+    except UserError as error:
+        assert str(error).startswith("mine")
+
+
+def test_an_image_unlike_the_training_images_is_strange(phantoms):
+    usual = [strangeness(phantoms, image) for image in phantoms["test"].images[:10]]
+    assert max(usual) < 1 < strangeness(phantoms, GREY[:28, :28, None])
