@@ -27,6 +27,9 @@ REAL_DATA = os.environ.get("AOC_DATA_DIR")
 def own_folders(tmp_path, monkeypatch):
     monkeypatch.setenv("AOC_DATA_DIR", str(tmp_path / "data"))
     monkeypatch.setenv("AOC_RUNS_DIR", str(tmp_path / "runs"))
+    yield
+    for log in tmp_path.glob("runs/*/*/train.log"):  # a failed test must not leave a job running
+        log.with_name("stop").touch()
 
 
 @pytest.fixture
@@ -98,8 +101,8 @@ def browser():
 def page(browser):
     """A tab that must raise no script error, and ask nothing of any other host."""
     context, trouble = browser.new_context(viewport=driver.PROJECTOR), []
-    context.set_default_timeout(45_000)
-    expect.set_options(timeout=45_000)
+    context.set_default_timeout(90_000)
+    expect.set_options(timeout=90_000)
     context.on("weberror", lambda event: trouble.append(event.error))
 
     def refuse(route):

@@ -16,11 +16,11 @@ PAGES = sorted(path.stem for path in (ROOT / "pages").glob("*.py"))
 
 
 def opened(page, **query):
-    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120).run()
-    app.switch_page(f"pages/{page}.py").run()
-    app.query_params.clear()
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=120)
     app.query_params.update(query)
     app.run()
+    if page != "overview":
+        app.switch_page(f"pages/{page}.py").run()
     assert [error.value for error in app.exception] == []
     return app
 
@@ -69,6 +69,11 @@ def test_an_awkward_run(tmp_path):
         tour(train(create_run(request).folder, team).name)
 
 
+def test_larger_images():
+    pages = [page for page in PAGES if page not in ("failures", "train")]  # those that draw pixels
+    tour("phantoms_64/aoc-caps-tuned", pages)
+
+
 def test_stored_scores_show_without_the_data():
     app = opened("metrics", run="pneumoniamnist/aoc-caps-tuned")
     assert "scores stored with the run" in text_of(app)
@@ -102,7 +107,7 @@ def test_a_variant_without_attention_offers_one_with():
     ],
 )
 def test_an_address_that_names_what_is_gone(query, note):
-    text = text_of(opened("routing", **query))
+    text = text_of(opened("overview", **query))
     assert note in text and "The model says" in text
 
 

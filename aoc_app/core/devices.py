@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 import platform
 import re
 import shutil
@@ -85,8 +86,16 @@ def has_bfloat16(device: torch.device) -> bool:
     return wide and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def share_cores() -> None:
+    """Before torch loads. Its idle threads spin for milliseconds by default, and on a busy machine
+    that starves the very thread that they wait for."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("KMP_BLOCKTIME", "1")
+
+
 def tune_process() -> None:
     """For a process of our own, before its first tensor: threads inherit the denormal mode."""
+    share_cores()
     import torch
 
     torch.set_flush_denormal(True)

@@ -41,7 +41,7 @@ class _Reporter:
         self._first: tuple[int, float] | None = None
 
     def tell(self, progress: Progress, row: dict[str, float] | None = None) -> None:
-        self.last, self._told = progress, time.monotonic()
+        self.last = progress
         if self.folder:
             status.write_progress(self.folder, progress)
             if self.listener:
@@ -51,6 +51,7 @@ class _Reporter:
         now = time.monotonic()
         self._first = step, since = self._first or (done, now)
         if now - self._told > 0.5:
+            self._told = now
             left = (now - since) / (done - step) * (learner.steps - done) if done > step else None
             epoch = (done - 1) // learner.steps_an_epoch + 1
             doing = f"Epoch {epoch} of {learner.record.training.epochs}"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from aoc_app.core.access import guard, read_only
-from aoc_app.core.devices import describe, pick_device, unused_card
+from aoc_app.core.devices import describe, pick_device, share_cores, unused_card
 from aoc_app.core.errors import UserError
 from aoc_app.ui import navigation
 from aoc_app.ui.widgets import complain, discreet, literal, offering_numbers, static
@@ -29,6 +29,7 @@ def _footer() -> None:
 
 def run_app() -> None:
     st.set_page_config(layout="wide", page_icon="🧩", initial_sidebar_state=270)
+    share_cores()
     guard(st.get_option("server.address"))
     page = navigation.menu()
     st.set_page_config(page_title=f"{page.title} · AOC-Caps")
@@ -59,4 +60,4 @@ def open_page() -> Selection:
         # On a freshly started server a deep link runs its page without app.py.
         navigation.menu()
         st.rerun()
-    return st.session_state[_CURRENT]
+    return st.session_state.pop(_CURRENT)
