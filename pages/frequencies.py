@@ -3,11 +3,10 @@
 import torch
 
 from aoc_app.analysis.spectra import spectrum
-from aoc_app.figures.branches import channels, exchange
-from aoc_app.figures.scores import spectra
+from aoc_app.figures.branches import channels, exchange, spectra
 from aoc_app.ui.needs import heading, need_view
 from aoc_app.ui.shell import open_page
-from aoc_app.ui.widgets import choose, plot, show, tabs
+from aoc_app.ui.widgets import choose, show, tabs
 
 view = need_view(open_page())
 heading("Frequencies", view)
@@ -22,7 +21,7 @@ def summary() -> None:
     )
     maps = {name: branch.features for name, branch in view.trace.branches.items()}
     maps["image"] = torch.tensor(view.image).permute(2, 0, 1)
-    plot(
+    show(
         spectra({name: spectrum(values) for name, values in maps.items()}),
         "spectra",
         "If “low” really is low, its curves lie to the left of “high”. Part of that is forced: "

@@ -144,7 +144,7 @@ def test_a_job_outlives_a_reload_and_the_app_and_stops_and_resumes(page, tiny_ru
         button(page, "Start training").click()
         expect(page.get_by_text(re.compile(r"Epoch \d+ of 3000, .* left"))).to_be_visible()
         page.reload()
-        button(page, "Stop").click()
+        button(page.get_by_test_id("stMain"), "Stop").click()
         expect(page.get_by_text("stopped", exact=True)).to_be_visible()
         before = len(epochs())
         button(page, "Resume").click()
@@ -152,7 +152,7 @@ def test_a_job_outlives_a_reload_and_the_app_and_stops_and_resumes(page, tiny_ru
     wait_for(lambda: len(epochs()) > before + 1)  # with no app at all
     with serve({}) as server:
         page.goto(f"{server.url}/train")
-        button(page, "Stop").click()
+        button(page.get_by_test_id("stMain"), "Stop").click()
         expect(page.get_by_text("stopped", exact=True)).to_be_visible()
         button(page, "Inspect").click()
         expect(page.get_by_text("Metrics on the test split")).to_be_visible()

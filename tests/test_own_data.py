@@ -100,7 +100,7 @@ def test_a_table_reads_the_same_however_it_was_saved(
     rows = [
         (
             form.format(file=file, stem=file[:-4], label=label),
-            random.choice([label, f" {label.upper()}"]),
+            random.choice([label, f" {label.upper()}", f"{label}\xad"]),
         )
         for file, label in random.sample(ROWS, len(ROWS))
     ]

@@ -1,5 +1,6 @@
 """The aoc-caps command. Each command imports what it needs, so that --help answers at once."""
 
+import io
 import sys
 
 import typer
@@ -34,6 +35,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may lie outside its code page
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="aoc-caps")
     except UserError as error:

@@ -1,6 +1,7 @@
 """Where things are kept. Nothing is written into the checkout or the installed package."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 import platformdirs
@@ -8,8 +9,13 @@ import platformdirs
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
+@lru_cache(maxsize=16)  # a page asks a hundred times
+def _resolved(path: str | Path) -> Path:
+    return Path(path).expanduser().resolve()
+
+
 def _folder(variable: str, default: Path) -> Path:
-    return Path(os.environ.get(variable) or default).expanduser().resolve()
+    return _resolved(os.environ.get(variable) or default)
 
 
 def data_dir() -> Path:

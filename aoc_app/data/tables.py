@@ -31,9 +31,14 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
+def tidy(text: str) -> str:
+    """Without stray spaces or invisible characters."""
+    return " ".join("".join(filter(str.isprintable, word)) for word in text.split()).strip()
+
+
 def folded(text: str) -> str:
     """What is left of a name without its letter case, stray spaces and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
 def _heading(text: str) -> str:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from aoc_app.analysis.spectra import path_shares, strength
+from aoc_app.analysis.spectra import Spectrum, path_shares, strength
 from aoc_app.core.trace import Trace
 from aoc_app.figures.marks import overlay
-from aoc_app.figures.palette import ACCENT
+from aoc_app.figures.palette import ACCENT, GREY, WRONG
 from aoc_app.figures.picture import WIDE, Picture, Pixels
 
 BRANCHES = {
@@ -117,4 +117,45 @@ def gates(trace: Trace, image: Pixels, *, own_scales: bool = False) -> Picture:
         label = "share of the largest" if own_scales else "strength"
         picture.legend(x, 462, 60, (0, 1) if own_scales else span, label)
     picture.text(690, 468, "amber is the most open", "middle", size=12, faint=True)
+    return picture
+
+
+def spectra(found: dict[str, Spectrum]) -> Picture:
+    """A picture and not a Plotly chart, which would double the wait for each next image."""
+    picture, left, right, floor = Picture(WIDE, 190, "The branches' spectra"), 64, 690, 150
+    most = min(float(found["image"].cycles[-1]), 2 * float(found["high1"].cycles[-1]))
+    top = np.ceil(10 * max(0.1, *(s.share.max() for s in found.values()))) / 10
+    for share in np.linspace(0, top, 3):
+        y = floor - 142 * share / top
+        picture.line(left, y, right, y, opacity=0.15)
+        picture.text(left - 6, y, f"{share:.0%}", "end", size=12, faint=True)
+    for cycles in range(2, int(most) + 1, 2):
+        picture.text(
+            left + (right - left) * cycles / most,
+            floor + 11,
+            str(cycles),
+            "middle",
+            size=12,
+            faint=True,
+        )
+    picture.text((left + right) / 2, floor + 30, "Cycles an image", "middle", size=13)
+    picture.text(-80, 10, "Share of power", "middle", size=13, transform="rotate(-90)")
+    for i, (name, title) in enumerate(({"image": "Image"} | BRANCHES).items()):
+        spectrum, colour = found[name], {"h": WRONG, "l": ACCENT}.get(name[0], GREY)
+        points = np.c_[
+            left + (right - left) * spectrum.cycles / most, floor - 142 * spectrum.share / top
+        ]
+        path = "L".join(f"{x:.1f} {y:.1f}" for x, y in points[spectrum.cycles <= most])
+        dashes = "4 3" if name.endswith("1") else None
+        y = 20 + 26 * i
+        picture.add(
+            "path",
+            d=f"M{path}M704 {y}h24",
+            fill="none",
+            stroke=colour,
+            stroke_width=2,
+            stroke_dasharray=dashes,
+        )
+        picture.text(734, y, f"{title}: mean {spectrum.centre:.1f}", size=13)
+        picture.numbers |= {f"{name}/cycles": spectrum.cycles, f"{name}/share": spectrum.share}
     return picture

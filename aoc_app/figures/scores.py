@@ -4,8 +4,6 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from aoc_app.analysis.spectra import Spectrum
-from aoc_app.figures.branches import BRANCHES
 from aoc_app.figures.charts import bars, chart, guide, line
 from aoc_app.figures.palette import ACCENT, GREY, WRONG, class_colours
 from aoc_app.metrics import Curve
@@ -42,32 +40,3 @@ def class_curves(
         series.append(guide("", [0, 1], [0, 1]))
     titles = ("False positive rate", "Recall") if kind == "roc" else ("Recall", "Precision")
     return chart(series, *titles, height=400, yaxis_range=[0, 1.02])
-
-
-def spectra(found: dict[str, Spectrum]) -> go.Figure:
-    looks = {"image": ("Image", GREY, "solid")} | {
-        name: (
-            title.replace(" the exchange", ""),
-            WRONG if "high" in name else ACCENT,
-            "dot" if "1" in name else "solid",
-        )
-        for name, title in BRANCHES.items()
-    }
-    series = [
-        line(
-            f"{title} (mean {found[name].centre:.1f})",
-            found[name].cycles,
-            found[name].share,
-            *look,
-            mode="lines",
-        )
-        for name, (title, *look) in looks.items()
-    ]
-    return chart(
-        series,
-        "Cycles an image",
-        "Share of power",
-        height=230,
-        side_legend=True,
-        yaxis_tickformat=".0%",
-    )

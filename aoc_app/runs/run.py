@@ -38,7 +38,7 @@ class Run:
     folder: Path
     record: Record
 
-    @property
+    @cached_property
     def name(self) -> str:
         """What `load_run` and the commands take: a listed name, or else the folder."""
         for root in (shipped_dir(), runs_dir()):

@@ -19,7 +19,7 @@ T = TypeVar("T")
 # Each rerun is a new thread, and each new thread would start a team and a heap of its own.
 _tracer = ThreadPoolExecutor(1, thread_name_prefix="aoc-trace")
 _runs: LRUCache[object, Run] = LRUCache(16)
-_traces: LRUCache[object, Trace] = LRUCache(40)
+_traces: LRUCache[object, Trace] = LRUCache(72)
 _results: LRUCache[object, Any] = LRUCache(48)
 _guard = threading.Lock()
 
@@ -32,14 +32,20 @@ def shared(run: Run) -> Run:
         return _runs.setdefault(key, run)
 
 
-def trace(run: Run, image: Pixels, change: Intervention = UNCHANGED) -> Trace:
-    def find() -> Trace:
-        key = run.digest, image.tobytes(), change
-        if key not in _traces:
-            _traces[key] = trace_image(run.model, image, change)
-        return _traces[key]
+def _find_trace(run: Run, image: Pixels, change: Intervention) -> Trace:
+    key = run.digest, image.tobytes(), change
+    if key not in _traces:
+        _traces[key] = trace_image(run.model, image, change)
+    return _traces[key]
 
-    return _tracer.submit(find).result()
+
+def trace(run: Run, image: Pixels, change: Intervention = UNCHANGED) -> Trace:
+    return _tracer.submit(_find_trace, run, image, change).result()
+
+
+def prefetch(run: Run, image: Pixels) -> None:
+    """Traces the image that will probably be asked for next, while this one is being looked at."""
+    _tracer.submit(_find_trace, run, image, UNCHANGED)
 
 
 def slow(key: object, text: str, compute: Callable[[Report], T]) -> T:

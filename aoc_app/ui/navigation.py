@@ -7,12 +7,13 @@ from streamlit.navigation.page import StreamlitPage
 
 from aoc_app.core.paths import app_dir
 
+# No icons: Streamlit would fetch each from the web, to use as the tab's own.
 _GROUPS = {
-    "": {"overview": "account_tree"},
-    "Prepare": {"data": "dataset", "train": "fitness_center"},
-    "Judge": {"metrics": "grid_on", "failures": "troubleshoot", "compare": "compare_arrows"},
-    "Look inside": {"frequencies": "waves", "attention": "visibility", "routing": "alt_route"},
-    "Learn": {"lab": "science"},
+    "": ["overview"],
+    "Prepare": ["data", "train"],
+    "Judge": ["metrics", "failures", "compare"],
+    "Look inside": ["frequencies", "attention", "routing"],
+    "Learn": ["lab"],
 }
 _JUMP = "page to open"
 
@@ -23,10 +24,7 @@ def _script(name: str) -> str:
 
 def menu() -> StreamlitPage:
     pages = {
-        group: [
-            st.Page(_script(name), title=name.title(), icon=f":material/{icon}:", default=not group)
-            for name, icon in members.items()
-        ]
+        group: [st.Page(_script(name), title=name.title(), default=not group) for name in members]
         for group, members in _GROUPS.items()
     }
     return st.navigation(pages, position="top")

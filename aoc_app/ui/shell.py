@@ -36,7 +36,7 @@ def run_app() -> None:
     st.html(f"<style>{static('page.css')}</style>")
     with st.sidebar, st.spinner("Loading"):
         # These bring in torch, so the menu is sent first.
-        from aoc_app.ui import selection, sidebar
+        from aoc_app.ui import loaders, selection, sidebar
 
         navigation.follow(selection.address())
         current = st.session_state[_CURRENT] = selection.resolve()
@@ -52,6 +52,8 @@ def run_app() -> None:
             page.run()
     except UserError as error:
         complain(error)
+    if (view := current.view) and "trace" in vars(view):
+        loaders.prefetch(view.run, view.part.images[(view.index + 1) % len(view.part)])
 
 
 def open_page() -> Selection:

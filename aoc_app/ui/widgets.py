@@ -16,7 +16,7 @@ from aoc_app.core.access import read_only
 from aoc_app.core.files import npz_bytes
 from aoc_app.figures.picture import Picture
 
-_NUMBERS = "numbers on this page"
+_NUMBERS, _NEXT_TAB = "numbers on this page", "tab to open"
 
 
 @cache
@@ -97,8 +97,15 @@ def plot(figure: go.Figure, key: str, reading: str | None = None, **options: Any
     return event
 
 
+def open_tab(name: str) -> None:
+    """On the next run."""
+    st.session_state[_NEXT_TAB] = name
+
+
 def tabs(views: Mapping[str, Callable[[], object]]) -> None:
     """Only the open tab is computed, and the address remembers it."""
+    if name := st.session_state.pop(_NEXT_TAB, None):
+        st.session_state["tab"] = name
     opened = st.tabs(list(views), key="tab", on_change="rerun", bind="query-params")
     for tab, view in zip(opened, views.values(), strict=True):
         if tab.open:

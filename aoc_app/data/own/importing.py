@@ -24,7 +24,7 @@ from aoc_app.data.own import store
 from aoc_app.data.own.files import files_in
 from aoc_app.data.own.layouts import Item, Layout, from_table, understand
 from aoc_app.data.own.splitting import make_splits
-from aoc_app.data.tables import folded
+from aoc_app.data.tables import folded, tidy
 
 Report = Callable[[float], object]
 _DEFAULT_SIZE, _AT_ONCE = 28, 64
@@ -137,7 +137,7 @@ def _class_names(labels: list[str]) -> tuple[str, ...]:
     for label, _ in sorted(
         Counter(labels).items(), key=lambda pair: (-pair[1], pair[0].swapcase())
     ):
-        spellings.setdefault(folded(label), " ".join(label.split()))
+        spellings.setdefault(folded(label), tidy(label))
     order = sorted(
         spellings, key=lambda key: re.sub(r"\d+", lambda number: number[0].zfill(12), key)
     )

@@ -15,7 +15,7 @@ from aoc_app.data.own.importing import Options, import_dataset
 from aoc_app.data.own.layouts import HEADINGS
 from aoc_app.ui import navigation
 from aoc_app.ui.selection import Selection
-from aoc_app.ui.widgets import literal, progress
+from aoc_app.ui.widgets import literal, open_tab, progress
 
 
 def _options() -> Options:
@@ -77,7 +77,7 @@ def importer(selection: Selection) -> None:
         except UserError as error:
             raise UserError(str(error).replace(f"{Path(folder, '_')}"[:-1], "")) from error
     selection.select_pair(dataset.info.source, selection.variant)
-    navigation.go("data", tab="Classes and samples")
+    open_tab("Classes and samples")
     st.rerun()
 
 

@@ -19,7 +19,7 @@ from aoc_app.runs.run import Run
 from aoc_app.ui import loaders, navigation
 from aoc_app.ui.selection import View, address
 from aoc_app.ui.views.galleries import paged_gallery
-from aoc_app.ui.widgets import choose, choose_class, keep_numbers, literal, plot, show
+from aoc_app.ui.widgets import choose, choose_class, keep_numbers, literal, open_tab, plot, show
 
 _CELL = "confusion cell"
 _NO_DATA = "This needs the images themselves."
@@ -93,7 +93,7 @@ def finding_buttons(found: list[Finding], show_images: Callable[[tuple[int, int]
 def headline(scored: Scored) -> None:
     def show_images(cell: tuple[int, int]) -> None:
         scored.pick(cell)
-        st.session_state["tab"] = "Confusion"
+        open_tab("Confusion")
 
     finding_buttons(findings(scored.scores), show_images)
     names, support = scored.run.class_names, scored.counts.sum(1).tolist()
