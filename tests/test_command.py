@@ -141,6 +141,13 @@ def test_a_mistake_is_named_and_leaves_no_run(command, words, cause, tmp_path):
     assert not list(tmp_path.rglob("run.json"))
 
 
+def test_folders_that_cannot_be_written_to(command, tiny, tmp_path):
+    (tmp_path / "runs").touch()  # permissions would not stop root
+    result = command("train", "--dataset", tiny)
+    assert result.status == 2 and f"Cannot make a run at {tmp_path / 'runs'}" in result.err
+    assert command("report", RUN, "--split", "val", "--out", tmp_path / "r.html").status == 0
+
+
 def test_a_finished_run_is_never_overwritten(command, tiny, tiny_run):
     result = command("train", "--dataset", tiny, "--out", tiny_run.folder)
     assert result.status == 2 and "already holds a run" in result.err

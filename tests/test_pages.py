@@ -122,6 +122,16 @@ def test_a_damaged_run_is_named_and_the_app_stays_usable(tiny_run, tmp_path):
     assert "The model says" in text_of(app.sidebar.selectbox[0].set_value("phantoms").run())
 
 
+def test_a_job_that_died_is_shown_with_its_log_and_can_be_resumed(tiny):
+    run = create_run(Request(str(tiny)))
+    (run.folder / "started").touch()
+    (run.folder / "train.log").write_text("epoch 1\nKilled", encoding="utf-8")
+    app = opened("train")
+    assert "Its process ended before the run did" in text_of(app)
+    assert "Killed" in app.code[-1].value
+    assert "Resume" in [button.label for button in app.button]
+
+
 def test_read_only_opens_no_server_path(tiny_run, monkeypatch):
     assert "There is no run" not in text_of(opened("overview", run=str(tiny_run.folder)))
     monkeypatch.setenv("AOC_READ_ONLY", "1")

@@ -28,7 +28,10 @@ def estimate(variant: str, images: int, size: int, device_type: str) -> str | No
     )
     for run in reversed(candidates):
         with suppress(UserError, KeyError):
-            rate = run.history()["images_per_second"].median() * (run.record.data.size / size) ** 2
-            basis = "on two CPU cores" if run.shipped else f"going by a run on {run.record.device}"
+            rate = (
+                run.history()["images_per_second"].quantile(0.75)
+                * (run.record.data.size / size) ** 2
+            )
+            basis = "on one CPU core" if run.shipped else f"going by a run on {run.record.device}"
             return f"about {duration_text(_START_UP + images / rate)} {basis}"
     return None

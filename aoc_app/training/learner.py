@@ -72,7 +72,9 @@ class Learner:
         self.model.zero_grad()
         images = as_input(pixels)
         if self.record.training.augment:
-            images = augment(images, dice, self.record.data)
+            # Apple's GPUs cannot be relied on for bicubic sampling.
+            where = "cpu" if images.device.type == "mps" else images.device
+            images = augment(images.to(where), dice.to(where), self.record.data).to(images.device)
         with torch.autocast(images.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             logits = self._network(images)
         loss = self.objective(logits, labels, progress).sum()

@@ -26,10 +26,18 @@ def paged_gallery(
         st.info("No images match.")
         return
     each = lines * across
-    pages, state = -(-len(rows) // each), f"{key} page"
-    # Other rows start again from their first page.
-    listed, page = st.session_state.get(state, (None, 0))
-    page = min(page, pages - 1) if listed == (now := hash(rows.tobytes())) else 0
+    pages, images = -(-len(rows) // each), st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        # Other rows start again from their first page.
+        state = f"pages of {key} {hash(rows.tobytes())}"
+        page = (
+            st.pagination(pages, key=state, max_visible_pages=across // 2 + 1) - 1
+            if pages > 1
+            else 0
+        )
+        st.caption(
+            f"{len(rows):,} in all. Stripe: true class. Dot: wrong prediction. Click to select."
+        )
     shown = rows[page * each : (page + 1) * each]
     picture = gallery(
         view.part,
@@ -41,15 +49,5 @@ def paged_gallery(
         width=WIDE * across / 12,
         across=across,
     )
-    show(picture, key, on_pick=on_pick)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        for label, to in (("Back", page - 1), ("More", page + 1)) if pages > 1 else ():
-            turn: dict[str, Any] = {
-                "on_click": st.session_state.update,
-                "args": [{state: (now, to)}],
-            }
-            st.button(label, key=f"{key} {label}", disabled=not 0 <= to < pages, **turn)
-        st.caption(
-            f"{page * each + 1} to {page * each + len(shown)} of {len(rows):,}. "
-            "Stripe: true class. Dot: wrong prediction. Click an image to select it."
-        )
+    with images:
+        show(picture, key, on_pick=on_pick)
