@@ -1,6 +1,6 @@
 """Compares the remedies on DermaMNIST's validation images that share no lesion with training.
 
-    python benchmarks/remedies.py FOLDER [--epochs 5]
+    python benchmarks/remedies.py FOLDER [--epochs 4]
 
 It trains whatever FOLDER lacks, so it can be interrupted. The test split is never scored.
 """
@@ -41,7 +41,7 @@ def trained(folder: Path, remedy: str, seed: int, epochs: int) -> Run:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--epochs", type=int, default=4)
     options = parser.parse_args()
     data = load_dataset("dermamnist")
     leaked, _ = shared_groups(data, "val")

@@ -11,10 +11,7 @@ from aoc_app.core.settings import DataInfo
 
 Images = Float[Tensor, "batch channel y x"]
 DICE = 10  # the random numbers that one image is given
-_TILT, _ZOOM, _SHIFT = 0.2, 0.15, 0.14
-# Contrast, brightness and each channel's own brightness, by the number of channels. Exposure
-# says little about a grey image, but colour is evidence, so it is hardly touched.
-_LIGHT = {1: (0.2, 0.08, 0.03), 3: (0.1, 0.03, 0.0)}
+_TILT, _ZOOM, _SHIFT, _CONTRAST, _BRIGHTNESS, _TINT = 0.2, 0.15, 0.14, 0.2, 0.08, 0.03
 
 
 def as_input(pixels: UInt8[Tensor, "batch y x channel"]) -> Images:
@@ -35,7 +32,6 @@ def augment(images: Images, dice: Float[Tensor, "batch dice"], data: DataInfo) -
     grid = of_x * axis[:, None] + of_y * axis[:, None, None] + shift
     images = F.grid_sample(images, grid, "bicubic", "reflection", align_corners=False)
     mean = images.mean((1, 2, 3), keepdim=True)
-    most_contrast, most_brightness, most_tint = _LIGHT[data.channels]
-    light = most_brightness * brightness[:, None] + most_tint * dice[:, 7 : 7 + data.channels]
-    gain = (most_contrast * contrast).exp().view(-1, 1, 1, 1)
+    light = _BRIGHTNESS * brightness[:, None] + _TINT * dice[:, 7 : 7 + data.channels]
+    gain = (_CONTRAST * contrast).exp().view(-1, 1, 1, 1)
     return ((images - mean) * gain + mean + light[..., None, None]).clamp(0, 1)
