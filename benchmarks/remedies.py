@@ -1,55 +1,60 @@
 """Compares the remedies on DermaMNIST's validation images that share no lesion with training.
 
-    python benchmarks/remedies.py FOLDER [--epochs 4]
+    python benchmarks/remedies.py FOLDER [--epochs 30] [--start-from RUN]
 
 It trains whatever FOLDER lacks, so it can be interrupted. The test split is never scored.
 """
 
 import argparse
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 
 from aoc_app import load_dataset, load_run
+from aoc_app.core.devices import tune_process
 from aoc_app.core.settings import REMEDIES
 from aoc_app.data.groups import shared_groups
 from aoc_app.inference.splits import split_logits
 from aoc_app.metrics import score
+from aoc_app.runs.create import Request, create_run
 from aoc_app.runs.run import Run
+from aoc_app.training.loop import train
+from aoc_app.training.team import join_team
 
 SEEDS = (0, 1, 2)
 COLUMNS = {"recall": "Macro recall", "accuracy": "Accuracy", "f1": "Macro F1", "auc": "AUC"}
 
 
-def trained(folder: Path, remedy: str, seed: int, epochs: int) -> Run:
-    out = folder / f"{remedy}-{seed}"
-    flags = ["--dataset=dermamnist", "--skip-test", f"--remedy={remedy}", f"--seed={seed}"]
+def trained(folder: Path, remedy: str, seed: int, epochs: int, start: str | None) -> Run:
+    out, rate = folder / f"{remedy}-{seed}", 1e-3 if start else None
     if remedy == "class-layer":
-        flags, epochs = [*flags, f"--start-from={folder / f'none-{seed}'}"], max(epochs // 4, 1)
-    if not out.exists() or not load_run(out).record.finished:
-        flags = (
-            [f"--resume={out}"] if out.exists() else [*flags, f"--epochs={epochs}", f"--out={out}"]
-        )
-        subprocess.run(
-            [sys.executable, "-m", "aoc_app", "train", *flags], check=True, stdout=sys.stderr
-        )
+        start = start or str(folder / f"none-{seed}")
+    if not out.exists():
+        settings = {"epochs": epochs, "learning_rate": rate, "remedy": remedy, "start_from": start}
+        create_run(Request("dermamnist", seed=seed, skip_test=True, **settings), out)
+    if not load_run(out).record.finished:
+        with join_team("auto") as team:
+            train(load_run(out).folder, team)
     return load_run(out)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--epochs", type=int, default=4)
+    parser.add_argument("--epochs", type=int, default=30)
+    parser.add_argument("--start-from", help="go on from this run, at a rate of 0.001")
     options = parser.parse_args()
+    tune_process()
     data = load_dataset("dermamnist")
     leaked, _ = shared_groups(data, "val")
     labels = np.delete(data.labels["val"], leaked)
     print(f"{len(labels)} images, by class: {np.bincount(labels).tolist()}\n")
     print("| Remedy |", " | ".join(COLUMNS.values()), "|\n|---|---|---|---|---|")
     for remedy in REMEDIES:
-        runs = [trained(options.folder, remedy, seed, options.epochs) for seed in SEEDS]
+        runs = [
+            trained(options.folder, remedy, seed, options.epochs, options.start_from)
+            for seed in SEEDS
+        ]
         logits = [np.delete(split_logits(run, data, "val"), leaked, 0) for run in runs]
         scores = [score(each, labels, data.info.class_names, official=False) for each in logits]
         columns = ([found[name] for found in scores] for name in COLUMNS)
