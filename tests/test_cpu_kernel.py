@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -6,6 +9,7 @@ import torch
 from aoc_app.core.intervention import UNCHANGED
 from aoc_app.kernels import choice, compiling
 from aoc_app.kernels.cpu import CpuSweep
+from aoc_app.kernels.lanes import LANES
 from aoc_app.kernels.reference import Children, ReferenceSweep
 from aoc_app.layers.routing.em import EmRouting
 
@@ -38,6 +42,24 @@ def test_outputs_and_gradients_equal_the_reference(parents, iterations):
     expected = route(ReferenceSweep, parents, iterations, torch.float64)
     for found, wanted in zip(route(CpuSweep, parents, iterations), expected, strict=True):
         assert (found - wanted).norm() <= 1e-3 * wanted.norm()
+
+
+def test_the_layer_norm_equals_torchs_also_on_constant_poses():
+    pose = 3 + 2 * torch.randn(19, 35, 16, generator=torch.Generator().manual_seed(0))
+    pose[0] = 1
+    pose, slope = pose.requires_grad_(), torch.linspace(-1, 2, 16)
+    found, wanted = (
+        (normed, torch.autograd.grad((normed * slope).sin().sum(), pose))
+        for normed in (CpuSweep.normalise(pose), torch.nn.functional.layer_norm(pose, [16]))
+    )
+    torch.testing.assert_close(found, wanted, rtol=1e-4, atol=1e-4)
+
+
+def test_the_other_vector_width_equals_the_reference_too():
+    tests = [sys.executable, "-m", "pytest", __file__, "-k", "gradients_equal or layer_norm"]
+    other = os.environ | {"AOC_LANES": "16" if LANES == 8 else "8"}
+    done = subprocess.run(tests, env=other, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
 
 
 def test_both_thread_pools_give_the_same_bits_from_many_tabs(monkeypatch):

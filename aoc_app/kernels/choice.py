@@ -2,12 +2,13 @@
 
 import threading
 import warnings
+from collections.abc import Callable
 from functools import cache
 
 import torch
 from torch import Tensor
 
-from aoc_app.kernels.reference import Children, Gaussians, Kernel, ReferenceSweep
+from aoc_app.kernels.reference import Children, Gaussians, Kernel, ReferenceSweep, normalise
 
 _first_use = threading.Lock()
 
@@ -25,6 +26,11 @@ def _fused(device: torch.device) -> Kernel:
     return ReferenceSweep
 
 
+def _norm_of(kernel: Kernel) -> Callable[[Tensor], Tensor]:
+    """A kernel may bring a layer norm of its own."""
+    return getattr(kernel, "normalise", normalise)
+
+
 def _probe(kernel: Kernel, device: torch.device, backward: bool) -> list[Tensor]:
     """Two sweeps over a small fixed problem, and the gradients if they will be needed."""
     generator = torch.Generator().manual_seed(0)
@@ -34,7 +40,8 @@ def _probe(kernel: Kernel, device: torch.device, backward: bool) -> list[Tensor]
 
     leaves = pose, presence, weight = draw(2, 18, 16), draw(2, 18), draw(6, 7, 4, 4)
     windows = torch.arange(18, device=device).unfold(0, 12, 6)
-    sweep = kernel(Children(pose, presence.sigmoid(), windows, weight, draw(12, 2).detach()))
+    normed = _norm_of(kernel)(pose)
+    sweep = kernel(Children(normed, presence.sigmoid(), windows, weight, draw(12, 2).detach()))
     first = sweep(None)
     moments = sweep(Gaussians(first.mean, first.variance, first.mass.log()))
     if not backward:
@@ -61,12 +68,19 @@ def _checked(device: torch.device, backward: bool) -> Kernel:
     return kernel
 
 
-def kernel_for(device: torch.device, *, backward: bool) -> Kernel:
-    """Inference asks without `backward`, and so never waits for that pass to compile."""
+def kernel_for(pose: Tensor) -> Kernel:
+    if pose.dtype != torch.float32 or pose.shape[-1] != 16:
+        return ReferenceSweep
     with _first_use:
-        return _checked(device, backward)
+        # Inference never waits for the backward pass to compile.
+        return _checked(pose.device, torch.is_grad_enabled())
+
+
+def fast_normalise(pose: Tensor) -> Tensor:
+    return _norm_of(kernel_for(pose))(pose)
 
 
 def kernel_name(device: torch.device) -> str:
     """The kernel that training uses on this device: "cpu", "triton" or "reference"."""
-    return kernel_for(device, backward=True).__name__.removesuffix("Sweep").lower()
+    with torch.enable_grad():
+        return kernel_for(torch.empty(16, device=device)).__name__.removesuffix("Sweep").lower()

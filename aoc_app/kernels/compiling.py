@@ -12,6 +12,7 @@ import numba
 import torch
 
 from aoc_app.core.paths import cache_dir
+from aoc_app.kernels.lanes import LANES
 
 # Fixed, so that sums over chunks do not depend on the number of threads.
 CHUNKS = 16
@@ -24,7 +25,7 @@ def compiled(function: Callable[..., None]) -> Callable[..., None]:
     """Compile on first call, without the GIL, and keep the code in the user's cache folder."""
     # Numba notices a change to the function's own file, but not to the files it draws on.
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    folder = cache_dir() / "kernels" / hashlib.sha256(sources).hexdigest()[:16]
+    folder = cache_dir() / "kernels" / f"{hashlib.sha256(sources).hexdigest()[:16]}-{LANES}"
     config: Any = numba.config
     previous, config.CACHE_DIR = config.CACHE_DIR, str(folder)
     try:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from aoc_app.kernels import cpu_sweep
 from aoc_app.kernels.compiling import chunk_count, share_out
+from aoc_app.kernels.cpu_norm import PoseNorm
 from aoc_app.kernels.lanes import LANES
 from aoc_app.kernels.reference import Children, Gaussians, Moments
 
@@ -28,8 +29,9 @@ class _Sweep(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, layout: Any, parents: int, first: bool, *inputs: Tensor) -> Any:
         images, blocks = len(inputs[0]), inputs[2].shape[1]
-        shape = (images, len(layout[0]), blocks)
-        outputs = tuple(torch.empty(*shape, entries, LANES) for entries in (1, 16, 16))
+        outputs = tuple(
+            torch.empty(images, len(layout[0]), entries, blocks * LANES) for entries in (1, 16, 16)
+        )
         arguments = (_arrays(inputs), layout, _arrays(outputs), parents, first)
         scratch = _scratch(images, blocks)
         share_out(lambda i, a, b: cpu_sweep.forward(*arguments, scratch[i], a, b), images)
@@ -64,12 +66,15 @@ class _Sweep(torch.autograd.Function):
 class CpuSweep:
     """Sweeps over one set of children without storing their votes."""
 
+    normalise = PoseNorm.apply
+
     def __init__(self, children: Children) -> None:
         self.parents = children.weight.shape[1]
+        weight = self._pack(children.weight.flatten(-2), 0.0)
         self.children = (
             children.pose.contiguous(),
             children.activation.contiguous(),
-            self._pack(children.weight.flatten(-2), 0.0),
+            rearrange(weight, "i h (block lane) -> i block h lane", lane=LANES).contiguous(),
         )
         # The last tile is filled up with children that are not present.
         count = children.windows.shape[1]
@@ -88,16 +93,14 @@ class CpuSweep:
         """Lay the parents along the lanes. The kernel's own outputs need no copy."""
         if spare := -self.parents % LANES:
             tensor = F.pad(tensor, (0, 0, 0, spare), value=fill)
-        pattern = "... (block lane) entry -> ... block entry lane"
-        return rearrange(tensor, pattern, lane=LANES).contiguous()
+        return tensor.mT.contiguous()
 
     def _unpack(self, tensor: Tensor) -> Tensor:
-        tensor = rearrange(tensor, "... block entry lane -> ... (block lane) entry")
-        return tensor[..., : self.parents, :] if self.parents % LANES else tensor
+        return tensor.mT[..., : self.parents, :] if self.parents % LANES else tensor.mT
 
     def __call__(self, parents: Gaussians | None) -> Moments:
         if parents is None:
-            gaussians = [torch.empty(0, 0, 0, 0, 0)] * 3
+            gaussians = [torch.empty(0, 0, 0, 0)] * 3
         else:
             gaussians = [
                 self._pack(parents.mean, 0.0),

@@ -1,6 +1,7 @@
 """The EM sweep for the CPU, forward and backward, with one parent a vector lane.
 
-Parents come in blocks of 16. A block's 4x4 matrices are 16 rows: one vector for each entry.
+Parents come in blocks of LANES. A block's 4x4 matrices are 16 rows: one vector for each entry.
+Outside the kernel, means and variances lie entry by entry, so that torch reads them in place.
 Children go through in tiles, so that their votes stay in the first-level cache and the long
 chains of their softmaxes overlap. Votes are never kept: the backward pass casts them again.
 """
@@ -11,20 +12,23 @@ from numba import njit
 
 from aoc_app.kernels.compiling import compiled
 from aoc_app.kernels.lanes import (
+    LANES,
     exp,
     first_lane,
     floats,
-    fold,
+    fold_quads,
     max_of_lanes,
     maximum,
     rows,
     splat,
+    sum_in_quads,
     sum_of_lanes,
 )
 from aoc_app.kernels.reference import MASS_FLOOR, OFFSET_ENTRIES, VARIANCE_FLOOR
 
 TILE = 8
-SCRATCH_ROWS = 16 * TILE + 3 * TILE + 6 * 16  # for each block of parents
+POSE_ROWS = 16 // LANES  # the vectors that one child's pose fills
+SCRATCH_ROWS = 16 * TILE + 3 * TILE + 5 * 16  # for each block of parents
 
 # Types that exist only in compiled code.
 Array = Any
@@ -60,37 +64,47 @@ def _add_dot(total: Vector, a: Four, b: Four) -> Vector:
 @_inlined
 def _add_product(out: Rows, start: Rows, left: Floats, row: int, step: int, right: Rows) -> None:
     """out = start + left @ right. The strides `row` and `step` can transpose `left`."""
-    c0, c1 = _four(right, 0, 4), _four(right, 1, 4)
-    c2, c3 = _four(right, 2, 4), _four(right, 3, 4)
-    for r in range(4):
-        entries = _splat_four(left, r * row, step)
-        out[4 * r] = _add_dot(start[4 * r], entries, c0)
-        out[4 * r + 1] = _add_dot(start[4 * r + 1], entries, c1)
-        out[4 * r + 2] = _add_dot(start[4 * r + 2], entries, c2)
-        out[4 * r + 3] = _add_dot(start[4 * r + 3], entries, c3)
+    # Two columns at a time fit in 16 registers.
+    for c in range(0, 4, 2):
+        c0, c1 = _four(right, c, 4), _four(right, c + 1, 4)
+        for r in range(4):
+            entries, at = _splat_four(left, r * row, step), 4 * r + c
+            a, b = _add_dot(start[at], entries, c0), _add_dot(start[at + 1], entries, c1)
+            out[at], out[at + 1] = a, b
 
 
 @_inlined
-def _folded_row(row: Four, weight: Rows) -> Vector:
-    a = fold(_dot(row, _four(weight, 0, 1)), _dot(row, _four(weight, 4, 1)))
-    return fold(a, fold(_dot(row, _four(weight, 8, 1)), _dot(row, _four(weight, 12, 1))))
+def _dots(first: Four, second: Four, other: Four) -> tuple[Vector, Vector]:
+    return _dot(first, other), _dot(second, other)
 
 
 @_inlined
-def _pose_gradient(d_vote: Rows, weight: Rows) -> Vector:
-    """d_vote @ weight.T, summed over the parents. The lanes of the result are the 16 entries."""
-    top = fold(_folded_row(_four(d_vote, 0, 1), weight), _folded_row(_four(d_vote, 4, 1), weight))
-    low = fold(_folded_row(_four(d_vote, 8, 1), weight), _folded_row(_four(d_vote, 12, 1), weight))
-    return fold(top, low)
+def _folded_rows(two: Rows, weight: Rows) -> Vector:
+    upper, lower = _four(two, 0, 1), _four(two, 4, 1)
+    a, b = _dots(upper, lower, _four(weight, 0, 1)), _dots(upper, lower, _four(weight, 4, 1))
+    c, d = _dots(upper, lower, _four(weight, 8, 1)), _dots(upper, lower, _four(weight, 12, 1))
+    return fold_quads(sum_in_quads(a[0], b[0], c[0], d[0]), sum_in_quads(a[1], b[1], c[1], d[1]))
+
+
+@_inlined
+def _add_pose_gradient(d_pose: Rows, d_vote: Rows, weight: Rows) -> None:
+    """d_pose += d_vote @ weight.T, summed over the parents. Its lanes are the pose's entries."""
+    if LANES == 16:
+        d_pose[0] += fold_quads(_folded_rows(d_vote, weight), _folded_rows(d_vote + 8, weight))
+    else:
+        d_pose[0] += _folded_rows(d_vote, weight)
+        d_pose[1] += _folded_rows(d_vote + 8, weight)
 
 
 @_inlined
 def _open_window(
     minus_mean: Rows, precision: Rows, mean: Rows, variance: Rows, blocks: int, first: bool
 ) -> None:
-    for h in range(16 * blocks):
-        minus_mean[h] = splat(0.0) if first else splat(0.0) - mean[h]
-        precision[h] = splat(0.0) if first else splat(1.0) / variance[h]
+    for block in range(blocks):
+        for h in range(16):
+            inner, outer = 16 * block + h, h * blocks + block
+            minus_mean[inner] = splat(0.0) if first else splat(0.0) - mean[outer]
+            precision[inner] = splat(0.0) if first else splat(1.0) / variance[outer]
 
 
 @_inlined
@@ -111,7 +125,8 @@ def _cast_tile(
             child = tile + t
             out = deviation + 16 * (block * TILE + t)
             matrix = weight + 16 * (weight_of[child] * blocks + block)
-            _add_product(out, minus_mean + 16 * block, floats(pose + capsules[child]), 4, 1, matrix)
+            entries = floats(pose + POSE_ROWS * capsules[child])
+            _add_product(out, minus_mean + 16 * block, entries, 4, 1, matrix)
             out[OFFSET_ENTRIES[0]] += splat(offset[child, 0])
             out[OFFSET_ENTRIES[1]] += splat(offset[child, 1])
 
@@ -166,18 +181,19 @@ def forward(
     claim = assignment + TILE * blocks
     minus_mean = claim + TILE * blocks
     precision = minus_mean + 16 * blocks
+    sums = precision + 16 * blocks
+    squares = sums + 16 * blocks
     for i in range(blocks * TILE):
         assignment[i] = splat(1 / parents)
 
     for image in range(start, stop):
-        poses = rows(pose) + image * pose.shape[1]
+        poses = rows(pose[image])
         for window in range(len(windows)):
             capsules = windows[window]
             at = (image * len(windows) + window) * blocks
             old_mean, old_variance = rows(mean) + 16 * at, rows(variance) + 16 * at
             _open_window(minus_mean, precision, old_mean, old_variance, blocks, first)
             mass = rows(new_mass) + at
-            sums, squares = rows(new_mean) + 16 * at, rows(new_variance) + 16 * at
             for block in range(blocks):
                 mass[block] = splat(MASS_FLOOR)
             for h in range(16 * blocks):
@@ -207,10 +223,12 @@ def forward(
 
             for block in range(blocks):
                 share = splat(1.0) / mass[block]
-                for h in range(16 * block, 16 * block + 16):
+                for entry in range(16):
+                    h, outer = 16 * block + entry, 16 * at + entry * blocks + block
                     step = sums[h] * share
-                    squares[h] = squares[h] * share - step * step + splat(VARIANCE_FLOOR)
-                    sums[h] = step - minus_mean[h]
+                    spread = squares[h] * share - step * step
+                    rows(new_variance)[outer] = spread + splat(VARIANCE_FLOOR)
+                    rows(new_mean)[outer] = step - minus_mean[h]
 
 
 @compiled
@@ -245,7 +263,7 @@ def backward(
         assignment[i] = splat(1 / parents)
 
     for image in range(start, stop):
-        poses, d_poses = rows(pose) + image * pose.shape[1], rows(d_pose) + image * pose.shape[1]
+        poses, d_poses = rows(pose[image]), rows(d_pose[image])
         for window in range(len(windows)):
             capsules = windows[window]
             at = (image * len(windows) + window) * blocks
@@ -255,15 +273,16 @@ def backward(
             d_biases = rows(d_bias) + at
             for block in range(blocks):
                 share, total = splat(1.0) / rows(outputs[0])[at + block], splat(0.0)
-                for h in range(16 * block, 16 * block + 16):
-                    step = rows(outputs[1])[16 * at + h] + minus_mean[h]
-                    square = rows(outputs[2])[16 * at + h] - splat(VARIANCE_FLOOR) + step * step
-                    d_new_mean = rows(d_outputs[1])[16 * at + h]
-                    d_square[h] = rows(d_outputs[2])[16 * at + h] * share
+                for entry in range(16):
+                    h, outer = 16 * block + entry, entry * blocks + block
+                    step = rows(outputs[1])[16 * at + outer] + minus_mean[h]
+                    square = rows(outputs[2])[16 * at + outer] - splat(VARIANCE_FLOOR) + step * step
+                    d_new_mean = rows(d_outputs[1])[16 * at + outer]
+                    d_square[h] = rows(d_outputs[2])[16 * at + outer] * share
                     d_linear[h] = d_new_mean * share - (step + step) * d_square[h]
                     total += d_linear[h] * step + d_square[h] * square
                     if not first:
-                        d_means[h], d_variances[h] = d_new_mean, splat(0.0)
+                        d_means[outer], d_variances[outer] = d_new_mean, splat(0.0)
                 d_mass[block] = rows(d_outputs[0])[at + block] - total
                 if not first:
                     d_biases[block] = splat(0.0)
@@ -302,13 +321,13 @@ def backward(
                     d = deviation + 16 * TILE * block
                     claims, d_logits = claim + TILE * block, d_logit + TILE * block
                     for h in range(16):
-                        entry = 16 * block + h
+                        entry, outer = 16 * block + h, h * blocks + block
                         constant, slope = d_linear[entry], d_square[entry] + d_square[entry]
                         if first:
                             for t in range(TILE):
                                 d[16 * t + h] = claims[t] * (constant + slope * d[16 * t + h])
                             continue
-                        scale, moved, spread = precision[entry], d_means[entry], splat(0.0)
+                        scale, moved, spread = precision[entry], d_means[outer], splat(0.0)
                         for t in range(TILE):
                             value = d[16 * t + h]
                             pull = d_logits[t] * value
@@ -316,13 +335,13 @@ def backward(
                             spread += pull * value
                             moved -= d_vote
                             d[16 * t + h] = d_vote
-                        d_means[entry] = moved
-                        d_variances[entry] += splat(0.5) * scale * scale * spread
+                        d_means[outer] = moved
+                        d_variances[outer] += splat(0.5) * scale * scale * spread
                     for t in range(TILE):
-                        capsule, d_votes = capsules[tile + t], d + 16 * t
+                        row, d_votes = POSE_ROWS * capsules[tile + t], d + 16 * t
                         matrix = 16 * (weight_of[tile + t] * blocks + block)
-                        d_poses[capsule] += _pose_gradient(d_votes, rows(weight) + matrix)
+                        _add_pose_gradient(d_poses + row, d_votes, rows(weight) + matrix)
                         d_matrix = rows(d_weight) + matrix
-                        _add_product(d_matrix, d_matrix, floats(poses + capsule), 1, 4, d_votes)
+                        _add_product(d_matrix, d_matrix, floats(poses + row), 1, 4, d_votes)
                         if not first:
                             d_biases[block] += d_logits[t]

@@ -1,4 +1,4 @@
-"""A vector of 16 floats for Numba, which LLVM lowers to AVX-512, AVX2 or NEON.
+"""A vector of floats for Numba, which LLVM lowers to AVX-512, AVX2 or NEON.
 
 Numba's own vectoriser does not find the layout that routing needs: one parent a lane.
 The functions here exist only inside compiled code.
@@ -6,15 +6,20 @@ The functions here exist only inside compiled code.
 
 import math
 import operator
+import os
 from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 16
+# The processor that Numba compiles for. Without AVX-512, 16 lanes run out of registers.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+# The variable lets tests run the width that their machine would not choose.
+LANES = int(os.environ.get("AOC_LANES", 16 if "+avx512f" in _FEATURES else 8))
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _FUSE = ("contract",)  # lets a * b + c become one instruction
@@ -23,7 +28,7 @@ Lowering = tuple[Any, Callable[..., Any]]
 
 
 class _Vector(types.Type):
-    """Sixteen floats in registers."""
+    """LANES floats in registers."""
 
 
 class _Rows(types.Type):
@@ -51,7 +56,7 @@ def _larger(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
 
 
 def _butterfly(builder: ir.IRBuilder, x: ir.Value, combine: Callable[..., ir.Value]) -> ir.Value:
-    for stride in (8, 4, 2, 1):
+    for stride in (s for s in (8, 4, 2, 1) if s < LANES):
         x = combine(builder, x, _shuffle(builder, x, x, [i ^ stride for i in range(LANES)]))
     return x
 
@@ -106,15 +111,32 @@ def sum_of_lanes(typing: Any, x: Any) -> Lowering:
     return _emits(_vector(_vector), lambda b, x: _butterfly(b, x, ir.IRBuilder.fadd))
 
 
+def _fold(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, order: list[int], step: int) -> ir.Value:
+    others = [lane + step for lane in order]
+    return builder.fadd(_shuffle(builder, a, b, order), _shuffle(builder, a, b, others))
+
+
 @intrinsic
-def fold(typing: Any, a: Any, b: Any) -> Lowering:
-    """Sums of neighbouring lanes: a's eight, then b's. A tree of folds sums 16 vectors at once."""
+def sum_in_quads(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Lowering:
+    """In each quad of lanes, the sums of that quad of a, b, c and d."""
 
-    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
-        even, odd = (_shuffle(builder, a, b, list(range(i, 2 * LANES, 2))) for i in (0, 1))
-        return builder.fadd(even, odd)
+    def emit(builder: ir.IRBuilder, *four: ir.Value) -> ir.Value:
+        # Shuffles that stay within a quad are the cheap ones.
+        mixed, joined = (
+            [quad + lane for quad in range(0, LANES, 4) for lane in order]
+            for order in [(0, LANES, 1, LANES + 1), (0, 1, LANES, LANES + 1)]
+        )
+        left, right = (_fold(builder, four[i], four[i + 1], mixed, 2) for i in (0, 2))
+        return _fold(builder, left, right, joined, 2)
 
-    return _emits(_vector(_vector, _vector), emit)
+    return _emits(_vector(_vector, _vector, _vector, _vector), emit)
+
+
+@intrinsic
+def fold_quads(typing: Any, a: Any, b: Any) -> Lowering:
+    """Sums of neighbouring quads: a's, then b's. A tree of folds sums many vectors at once."""
+    order = [quad + lane for quad in range(0, 2 * LANES, 8) for lane in range(4)]
+    return _emits(_vector(_vector, _vector), lambda builder, a, b: _fold(builder, a, b, order, 4))
 
 
 @intrinsic
@@ -126,7 +148,7 @@ def exp(typing: Any, x: Any) -> Lowering:
             return _FLOATS([value] * LANES)
 
         rint = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), "llvm.rint.v16f32"
+            builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.rint.v{LANES}f32"
         )
         negligible = builder.fcmp_ordered("<", x, constant(-30.0))
         x = builder.select(negligible, constant(0.0), x)

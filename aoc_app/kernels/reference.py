@@ -11,6 +11,7 @@ from torch import Tensor
 # The weight of one extra vote at a parent's previous mean, so that an unclaimed parent stays put.
 MASS_FLOOR = 1e-4
 VARIANCE_FLOOR = 1e-2
+NORM_FLOOR = 1e-5
 # Coordinate addition goes where a homogeneous 4x4 transform keeps its translation.
 OFFSET_ENTRIES = (3, 7)
 
@@ -45,6 +46,10 @@ class Moments(NamedTuple):
 # A kernel takes a layer's children and gives their sweep. The first sweep has no parents yet.
 Sweep = Callable[[Gaussians | None], Moments]
 Kernel = Callable[[Children], Sweep]
+
+
+def normalise(pose: Float[Tensor, "batch capsule pose"]) -> Float[Tensor, "batch capsule pose"]:
+    return torch.layer_norm(pose, pose.shape[-1:], eps=NORM_FLOOR)
 
 
 def cast_votes(children: Children) -> Float[Tensor, "batch window child parent pose"]:

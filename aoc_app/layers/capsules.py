@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from aoc_app.core.grid import Grid
 from aoc_app.core.intervention import Intervention
 from aoc_app.core.trace import Capsules, Trace, Wiring
-from aoc_app.kernels.reference import Children
+from aoc_app.kernels.choice import fast_normalise
+from aoc_app.kernels.reference import Children, normalise
 from aoc_app.layers.routing.dynamic import route_by_agreement, squash
 from aoc_app.layers.routing.em import EmRouting
 
@@ -68,7 +69,6 @@ class MatrixCapsules(nn.Module):
         self.name, self.below = name, below
         self.above = below.above(name, types=types, kernel=span, stride=stride)
         shared = below.types * (kernel or 1) ** 2
-        self.norm = nn.LayerNorm(16, elementwise_affine=False)
         self.weight = nn.Parameter(0.5 * torch.eye(4) + 0.35 * torch.randn(shared, types, 4, 4))
         self.routing = EmRouting(parents=types, iterations=iterations)
         scaled = torch.zeros(span) if kernel else (torch.arange(span) + 0.5) / span - 0.5
@@ -82,8 +82,10 @@ class MatrixCapsules(nn.Module):
         self, pose: Poses, logit: Logits, trace: Trace | None, change: Intervention
     ) -> tuple[Poses, Logits]:
         activation = logit.sigmoid() * _audible(self.below, change, logit)
-        children = Children(self.norm(pose), activation, self.windows, self.weight, self.offset)
-        if trace is None or (trace.brief and self.name != "class"):
+        fused = trace is None or (trace.brief and self.name != "class")
+        pose = (fast_normalise if fused else normalise)(pose)
+        children = Children(pose, activation, self.windows, self.weight, self.offset)
+        if trace is None or fused:
             pose, logit = self.routing(children, change)
         else:
             pose, logit, trace.routing[self.name] = self.routing.traced(children, change)

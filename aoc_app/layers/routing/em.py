@@ -35,9 +35,7 @@ class EmRouting(nn.Module):
         return steps
 
     def forward(self, children: Children, change: Intervention = UNCHANGED) -> tuple[Pose, Logit]:
-        kernel = kernel_for(children.pose.device, backward=torch.is_grad_enabled())
-        fusable = children.pose.dtype == torch.float32
-        sweep = (kernel if fusable else ReferenceSweep)(children)
+        sweep = kernel_for(children.pose)(children)
         moments, logit = self._iterate(sweep, change)[-1]
         return moments.mean, logit
 
