@@ -3,7 +3,7 @@
 import streamlit as st
 
 from aoc_app.figures.branches import gates
-from aoc_app.ui.needs import heading, need_view, offer_variant
+from aoc_app.ui.needs import heading, need_view, needing
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.views.explanations import explanations
 from aoc_app.ui.widgets import show, tabs
@@ -14,9 +14,6 @@ heading("Attention", view)
 
 
 def blocks() -> None:
-    if view.trace.branches["high1"].spatial_attention is None:
-        offer_variant(selection, "attention gates")
-        return
     own_scales = st.session_state.get("own scales", False)
     show(
         gates(view.trace, view.image, own_scales=own_scales),
@@ -27,4 +24,9 @@ def blocks() -> None:
     st.toggle("Stretch each feature map to its own scale", key="own scales")
 
 
-tabs({"Gates": blocks, "Is attention an explanation?": lambda: explanations(view)})
+tabs(
+    {
+        "Gates": needing("attention", selection, blocks),
+        "Is attention an explanation?": lambda: explanations(view),
+    }
+)

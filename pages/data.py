@@ -19,7 +19,7 @@ selection = open_page()
 entry = entry_of(selection.source)
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     st.title(literal(source_title(selection.source)), width="content", anchor=False)
-    if entry:
+    if entry and not entry.loader:
         size_picker(entry, selection)
 
 

@@ -3,14 +3,15 @@
 import streamlit as st
 
 from aoc_app.analysis.findings import findings
-from aoc_app.ui.needs import need_view
+from aoc_app.ui.needs import need_view, needing
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.views import explaining, finding
 from aoc_app.ui.views.mending import mend
 from aoc_app.ui.views.scores import finding_buttons
 from aoc_app.ui.widgets import tabs
 
-view = need_view(open_page())
+selection = open_page()
+view = need_view(selection)
 st.title(f"Failures on the {view.split} split", anchor=False)
 
 
@@ -29,7 +30,7 @@ tabs(
         "Gallery": gallery,
         "Map": lambda: finding.on_a_map(view),
         "Explain": lambda: explaining.one_image(view),
-        "By class": lambda: explaining.each_class(view),
+        "By class": needing("routing", selection, lambda: explaining.each_class(view)),
         "Suspected labels": lambda: finding.suspicions(view),
         "Mend": lambda: mend(view),
     }

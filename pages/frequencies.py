@@ -4,11 +4,12 @@ import torch
 
 from aoc_app.analysis.spectra import spectrum
 from aoc_app.figures.branches import channels, exchange, spectra
-from aoc_app.ui.needs import heading, need_view
+from aoc_app.ui.needs import heading, need_view, needing
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.widgets import choose, show, tabs
 
-view = need_view(open_page())
+selection = open_page()
+view = need_view(selection)
 heading("Frequencies", view)
 
 
@@ -38,4 +39,4 @@ def by_channel() -> None:
     show(channels(view.trace, stage), "channels", reading)
 
 
-tabs({"Summary": summary, "By channel": by_channel})
+needing("octaves", selection, lambda: tabs({"Summary": summary, "By channel": by_channel}))()

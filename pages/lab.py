@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 
-from aoc_app.ui.needs import need_view, say_prediction
+from aoc_app.ui.needs import need_view, needing, say_prediction
 from aoc_app.ui.selection import View
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.views import experiments
 from aoc_app.ui.views.lesson import lesson
 from aoc_app.ui.views.playground import free_play
+from aoc_app.ui.views.reconstruction import reconstruction
 from aoc_app.ui.widgets import tabs
 
 selection = open_page()
 
 
-def on_the_image(experiment: Callable[[View], None]) -> Callable[[], None]:
+def on_the_image(experiment: Callable[[View], None], part: str = "routing") -> Callable[[], None]:
     def draw() -> None:
         say_prediction(view := need_view(selection))
         experiment(view)
 
-    return draw
+    return needing(part, selection, draw)
 
 
 tabs(
@@ -28,5 +29,6 @@ tabs(
         "Interventions": on_the_image(experiments.interventions),
         "Two objects": on_the_image(experiments.two_at_once),
         "Equivariance": on_the_image(experiments.equivariance),
+        "Reconstruction": on_the_image(reconstruction, "decoder"),
     }
 )

@@ -3,18 +3,22 @@
 import streamlit as st
 
 from aoc_app.figures.network import network
+from aoc_app.models.registry import find_variant
 from aoc_app.ui import navigation
 from aoc_app.ui.needs import heading, need_view
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.widgets import show
 
 view = need_view(open_page())
-heading("Inside AOC-Caps", view)
+variant = view.run.record.variant
+heading(f"Inside {'AOC-Caps' if variant == 'aoc-caps' else variant}", view)
 show(
     network(view.trace, view.subject),
     "network",
     "Follow the arrows, and click any stage to open it. Above, brighter is a stronger response. "
-    "Below, amber marks the capsules that routing passed on to the predicted class.",
+    + "Below, amber marks the capsules that routing passed on to the predicted class. "
+    * bool(view.trace.routing)
+    + find_variant(variant).summary * (variant != "aoc-caps"),
     navigation.go,
 )
 with st.container(horizontal=True):

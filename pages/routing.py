@@ -1,18 +1,23 @@
 """How children were assigned to parents on the selected image."""
 
-from aoc_app.ui.needs import heading, need_view
+import streamlit as st
+
+from aoc_app.models.registry import ROUTINGS
+from aoc_app.ui.needs import heading, need_view, needing
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.views import capsules, routing
 from aoc_app.ui.widgets import tabs
 
-view = need_view(open_page())
+selection = open_page()
+view = need_view(selection)
 heading("Routing", view)
-tabs(
-    {
-        "Assignments": lambda: routing.assignments(view),
-        "Step through": lambda: routing.step_by_step(view),
-        "Parse tree": lambda: capsules.tree(view),
-        "Capsule types": lambda: capsules.types(view),
-        "Agreement": lambda: capsules.agreement(view),
-    }
-)
+views = {
+    "Assignments": lambda: routing.assignments(view),
+    "Step through": lambda: routing.step_by_step(view),
+    "Parse tree": lambda: capsules.tree(view),
+    "Capsule types": needing("activations", selection, lambda: capsules.types(view)),
+    "Agreement": lambda: capsules.agreement(view),
+}
+if view.run.record.variant.endswith("receptor"):
+    st.caption(f"This is {ROUTINGS['receptor']} of Chen et al., 2021.")
+needing("routing", selection, lambda: tabs(views))()

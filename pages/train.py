@@ -4,9 +4,9 @@ import streamlit as st
 
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import RECIPES
 from aoc_app.data.catalogue import entry_of
 from aoc_app.jobs.queue import submit
+from aoc_app.models.registry import find_variant
 from aoc_app.ui.needs import offer_download, training_time
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.views.jobs import curves, job_list
@@ -29,7 +29,7 @@ with st.container():
     if entry and not entry.present:
         offer_download(entry)
     else:
-        epochs = request.epochs or RECIPES[request.recipe].epochs
+        epochs = request.epochs or find_variant(request.variant).recipe(request.recipe).epochs
         with st.container(horizontal=True, vertical_alignment="center"):
             start = st.button("Start training", type="primary", icon=":material/play_arrow:")
             time = training_time(request.dataset, request.variant, epochs, request.device)

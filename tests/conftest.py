@@ -101,8 +101,8 @@ def browser():
 def page(browser):
     """A tab that must raise no script error, and ask nothing of any other host."""
     context, trouble = browser.new_context(viewport=driver.PROJECTOR), []
-    context.set_default_timeout(int(os.environ.get("WAIT", 90_000)))
-    expect.set_options(timeout=int(os.environ.get("WAIT", 90_000)))
+    context.set_default_timeout(90_000)
+    expect.set_options(timeout=90_000)
     context.on("weberror", lambda event: trouble.append(event.error))
 
     def refuse(route):

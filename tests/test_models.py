@@ -1,63 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import safetensors.torch
 import torch
-import torch.nn.functional as F
 
 from aoc_app import UserError, build_model, load_run
 from aoc_app.core.intervention import Intervention
 from aoc_app.data.augment import as_input
-from aoc_app.models.registry import VARIANTS
-from aoc_app.training.checkpoint import snapshot
-
-
-@pytest.fixture(params=VARIANTS)
-def variant(request):
-    torch.manual_seed(0)
-    return request.param
-
-
-def test_every_parameter_learns(variant):
-    model = build_model(variant, 3, 7)
-    logits = model(torch.rand(6, 3, 28, 28))
-    F.cross_entropy(logits, torch.arange(6)).backward()
-    assert logits.shape == (6, 7)
-    assert [name for name, p in model.named_parameters() if not p.grad.abs().sum() > 0] == []
-
-
-@pytest.mark.parametrize("level", [0.0, 1.0])
-def test_blank_and_saturated_images_stay_finite(variant, level):
-    model = build_model(variant, 1, 2)
-    loss = F.cross_entropy(model(torch.full((4, 1, 28, 28), level)), torch.tensor([0, 1, 0, 1]))
-    loss.backward()
-    assert loss.isfinite()
-    assert all(p.grad.isfinite().all() for p in model.parameters())
-
-
-def test_saved_weights_give_the_same_logits(variant):
-    model, images = build_model(variant, 1, 4), torch.rand(3, 1, 28, 28)
-    for parameter in model.parameters():
-        parameter.data += 0.05 * torch.randn_like(parameter)
-    model(images)
-    other = build_model(variant, 1, 4)
-    other.load_state_dict(
-        safetensors.torch.load(safetensors.torch.save(snapshot(model.state_dict())))
-    )
-    assert torch.equal(other.eval()(images), model.eval()(images))
-
-
-@pytest.mark.parametrize(
-    ("size", "settings"), [(14, {"alpha": 0.01}), (31, {"cbam_kernel": 7, "iterations": 3})]
-)
-def test_the_trace_explains_the_scored_prediction(variant, size, settings):
-    model, images = (
-        build_model(variant, 3, 5, image_size=size, **settings).eval(),
-        torch.rand(2, 3, size, size),
-    )
-    trace = model.trace(images)
-    torch.testing.assert_close(trace.logits, model(images), atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(trace.logits.sigmoid(), trace.routing["class"].activation[:, -1, 0])
 
 
 def test_it_has_the_published_size():

@@ -8,7 +8,9 @@ from driver import ROOT
 from streamlit.testing.v1 import AppTest
 from support import tiny_arrays
 
+from aoc_app.jobs.queue import waiting
 from aoc_app.runs.create import Request, create_run
+from aoc_app.runs.record import read_record
 from aoc_app.training.loop import train
 from aoc_app.training.team import join_team
 
@@ -48,6 +50,8 @@ def tour(run, pages=PAGES):
         ("aoc-caps-tuned", PAGES),
         ("aoc-caps-dynamic-tuned", PAGES),
         ("aoc-caps-no-attention-tuned", ["overview", "attention", "compare", "lab"]),
+        ("aoc-caps-idpa-tuned", ["overview", "routing", "lab"]),
+        ("aoc-caps-receptor-tuned", ["routing"]),
     ],
 )
 def test_phantoms(run, pages):
@@ -67,6 +71,41 @@ def test_an_awkward_run(tmp_path):
     request = Request(str(tmp_path / "odd *name*.npz"), epochs=1, iterations=1, alpha=0.2)
     with join_team("cpu") as team:
         tour(train(create_run(request).folder, team).name)
+
+
+@pytest.mark.parametrize(
+    ("variant", "pages"),
+    [
+        ("resnet18", PAGES),
+        ("deepcaps", ["overview", "routing", "lab"]),
+        ("simple-em", ["overview", "frequencies", "routing"]),
+        ("resnet-receptor", ["routing", "failures"]),
+    ],
+)
+def test_the_papers_other_models(tmp_path, variant, pages):
+    np.savez(tmp_path / "few.npz", **tiny_arrays((3, 3, 3), size=28))
+    with join_team("cpu") as team:
+        run = train(create_run(Request(str(tmp_path / "few.npz"), variant, epochs=1)).folder, team)
+    tour(run.name, pages)
+
+
+def test_a_cell_that_was_not_run_can_be_queued(tmp_path, monkeypatch):
+    monkeypatch.setattr("aoc_app.jobs.queue._start_runner", lambda: None)
+    (tmp_path / "data").mkdir()
+    np.savez(tmp_path / "data" / "octmnist.npz", **tiny_arrays(size=28, channels=1))
+    app = opened("compare", dataset="octmnist", variant="aoc-caps")
+    app.session_state["tab"] = "The paper's tables"
+    rows = app.run().table[0].value.map(lambda cell: cell.replace("\\", ""))
+    assert rows.Accuracy.tolist() == [":gray[*0.750*]", "", ":gray[*0.707*]", ""]
+    assert rows.Source.tolist()[1::2] == ["not run"] * 2
+    app.session_state["tab"] = "The paper's tables"
+    next(b for b in app.button if b.label == "Queue aoc-caps-dynamic").click().run()
+    [record] = map(read_record, waiting())
+    assert (record.variant, record.recipe, record.training.epochs) == (
+        "aoc-caps-dynamic",
+        "paper",
+        120,
+    )
 
 
 def test_larger_images():

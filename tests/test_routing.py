@@ -5,9 +5,13 @@ import pytest
 import torch
 from sklearn.mixture import GaussianMixture
 
+from aoc_app import build_model
+from aoc_app.core.intervention import UNCHANGED
 from aoc_app.kernels.reference import Children, Gaussians, e_step
+from aoc_app.layers import capsules
 from aoc_app.layers.routing.dynamic import route_by_agreement
 from aoc_app.layers.routing.em import EmRouting
+from aoc_app.layers.routing.receptor import ReceptorRouting
 
 
 def planted(activation=None):
@@ -65,3 +69,56 @@ def test_dynamic_routing_follows_agreement():
     shares = routing.assignment[0, :, 0, :, 1].mean(1)
     assert shares[0] == 0.5 < shares[1] < shares[2]
     torch.testing.assert_close(logit.sigmoid(), routing.activation[:, -1])
+
+
+def plain_idpa(model, images, passes):
+    """Every layer makes every pass, from the poses of the pass before."""
+    norm = lambda x: torch.nn.functional.layer_norm(x, [16])  # noqa: E731
+    poses = [norm(model.primary(model.features(images, None, UNCHANGED))[0])]
+    for number in range(passes):
+        before = list(poses)
+        for level, layer in enumerate(model.capsules.values()):
+            child = (before if number else poses)[level][:, layer.windows].unflatten(-1, (4, 4))
+            weight = layer.weight.repeat(child.shape[2] // len(layer.weight), 1, 1, 1)
+            votes = (child[:, :, :, None] @ weight).flatten(-2)
+            if layer.offset is not None:
+                votes[..., [3, 7]] += layer.offset[:, None]
+            score = 0 * votes.sum(-1)
+            if number:
+                parents = before[level + 1].view(len(images), -1, 1, *votes.shape[-2:])
+                score = (votes * parents).sum(-1) / 4
+            pose = norm((score.softmax(-1)[..., None] * votes).sum(2)).flatten(1, 2)
+            poses[level + 1 : level + 2] = [pose]
+    return layer.routing.readout(poses[-1])[..., 0]
+
+
+@pytest.mark.parametrize("passes", [1, 2, 4])
+@torch.no_grad()
+def test_idpa_skips_only_passes_that_cannot_reach_the_classes(passes):
+    torch.manual_seed(0)
+    model = build_model("aoc-caps-idpa", 1, 4, image_size=20, iterations=passes).eval()
+    images = torch.rand(2, 1, 20, 20)
+    expected = plain_idpa(model, images, passes)
+    torch.testing.assert_close(model(images), expected, atol=1e-3, rtol=1e-3)
+
+
+def test_a_child_goes_to_the_parent_whose_receptor_fits_its_signal():
+    torch.manual_seed(0)
+    routing = ReceptorRouting(types=1, width=16, parents=3, below=None, readout=None)
+    routing.own.data *= 50
+    poses = routing.receptors()[[2, 0, 1], 0] @ routing.transmitter[0].pinverse()
+    windows, weight = torch.arange(3)[None], torch.randn(3, 3, 4, 4)
+    found = routing.traced(Children(poses[None], torch.ones(1, 3), windows, weight, None))[2]
+    assert found.assignment.shape == (1, 1, 1, 3, 3)  # one pass
+    assert found.assignment.argmax(-1).flatten().tolist() == [2, 0, 1]
+
+
+def test_a_batch_in_parts_gives_the_same_gradients(monkeypatch):
+    model, images = build_model("aoc-caps-idpa", 1, 3, image_size=16), torch.rand(5, 1, 16, 16)
+    found = []
+    for part, kept in [(1 << 30, 1 << 30), (1, 1)]:
+        monkeypatch.setattr(capsules, "_PART_ON_CPU", part)
+        monkeypatch.setattr(capsules, "_MOST_KEPT", kept)
+        found.append(torch.autograd.grad(model(images)[:, 0].sum(), list(model.parameters())))
+    for whole, parts in zip(*found, strict=True):
+        assert (whole - parts).norm() <= 1e-2 * whole.norm()

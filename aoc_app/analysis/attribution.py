@@ -31,7 +31,7 @@ class Explanation:
     change: float  # in log-odds, from the flat image to this one
     completeness_error: float  # how far integrated gradients' sum is from `change`, as a share
     steps: int
-    branches: dict[str, float]  # the parts of `change` that pass through each branch
+    branches: dict[str, float]  # the parts of `change` through each branch, if there are any
 
 
 def _log_odds(model: Classifier, target: int, images: Images) -> Float[Tensor, " batch"]:
@@ -85,13 +85,15 @@ def explain(
     features = model.get_submodule("features")
     cam = LayerGradCam(score, features).attribute(images, relu_attributions=True).detach()
     trace = trace_image(model, image)
+    primary = grids(trace).get("primary")
     maps = {
         "Integrated gradients": integrated[0].sum(0).numpy(),
         "Occlusion": occluded[0].mean(0).numpy(),
-        "Grad-CAM": _on_pixels(cam[0, 0].numpy(), size),
-        "Routing": _on_pixels(class_support(trace, target), size, grids(trace)["primary"]),
+        "Grad-CAM": _on_pixels(cam[0, 0].numpy(), size, None if trace.branches else primary),
     }
-    if (gate := trace.branches["high2"].spatial_attention) is not None:
+    if primary:
+        maps["Routing"] = _on_pixels(class_support(trace, target), size, primary)
+    if (gate := trace.last_gate) is not None:
         maps["CBAM"] = _on_pixels(gate.numpy(), size)
     report(0.6)
     along |= {"n_steps": min(4 * steps, 192), "method": "riemann_trapezoid"}
@@ -101,11 +103,13 @@ def explain(
         .sum()
         .item()
         for name in ("high", "low")
+        if trace.branches
     }
     report(0.9)
     curve = partial(deletion_curve, model, images.detach(), target)
     shuffles = np.random.default_rng(0).random((_RANDOM_ORDERS, size, size))
     deletion = {name: curve(values) for name, values in maps.items()}
     deletion["Random"] = np.mean([curve(order) for order in shuffles], 0)
-    branches["skip"] = change - sum(branches.values())
+    if branches:
+        branches["skip"] = change - sum(branches.values())
     return Explanation(maps, deletion, change, error, steps, branches)

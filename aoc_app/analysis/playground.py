@@ -14,6 +14,7 @@ from aoc_app.core.trace import Routing, Trace
 from aoc_app.kernels.reference import Children
 from aoc_app.layers.routing.dynamic import route_by_agreement
 from aoc_app.layers.routing.em import EmRouting
+from aoc_app.layers.routing.idpa import IdpaRouting, joined
 
 PARTS = ("triangle", "box", "pole", "flag")
 # Each part's place (x + iy, with y down) and its turn in degrees, on the upright whole.
@@ -67,7 +68,7 @@ def _matrices(place: np.ndarray, direction: np.ndarray) -> Float[torch.Tensor, "
 
 @torch.no_grad()
 def route_scene(scene: Scene) -> dict[str, Routing]:
-    """The same votes under "EM" and "Dynamic". Dynamic votes are (cos, sin, x, y)."""
+    """The same votes under "EM", and as (cos, sin, x, y) under "Dynamic" and "IDPA"."""
     count = len(scene.kinds)
     children = Children(
         pose=_matrices(scene.place, scene.direction).view(1, count, 16),
@@ -82,6 +83,11 @@ def route_scene(scene: Scene) -> dict[str, Routing]:
     by_em = em.traced(children)[2]
     vectors = by_em.votes[..., [0, 4, 3, 7]] * torch.tensor([0.7, 0.7, 0.35, 0.35])
     dynamic = route_by_agreement(vectors, by_em.child_activation, ITERATIONS)[1]
-    trace = Trace(routing={"EM": by_em, "Dynamic": dynamic})
+    passes, parents, idpa = [], None, IdpaRouting(readout=None)
+    for _pass in range(ITERATIONS):
+        # Lengthened, since IDPA expects entries of about one.
+        parents, _, found = idpa.attend(3 * vectors, by_em.child_activation, parents)
+        passes.append(found)
+    trace = Trace(routing={"EM": by_em, "Dynamic": dynamic, "IDPA": joined(passes)})
     trace.logits = torch.zeros(1, 0)
     return trace.of_image(0).routing

@@ -29,6 +29,12 @@ def grids(trace: Trace) -> dict[str, Grid]:
     return {wiring.below.name: wiring.below for wiring in trace.wiring.values()}
 
 
+def unused_positions(trace: Trace) -> int:
+    """How many of the primary capsules' last rows and columns enter no window."""
+    wiring = next(iter(trace.wiring.values()))
+    return wiring.below.side - 1 - wiring.below.locate(int(wiring.windows.max()))[0]
+
+
 def support(
     trace: Trace, layer: str, parent: int, window: int | None = None, iteration: int = -1
 ) -> dict[str, Float[np.ndarray, "y x"]]:
@@ -44,6 +50,8 @@ def support(
     while layer in trace.routing:
         claim, wiring = claims(trace.routing[layer], iteration), trace.wiring[layer]
         below, children = wiring.below, wiring.windows.numpy().ravel()
+        # Where a layer's positions were merged into one, each of them takes its part.
+        routed, paths = (np.broadcast_to(x, claim[:, 0].shape) for x in (routed, paths))
         routed, paths = (
             np.bincount(children, handed.ravel(), below.capsules).reshape(-1, below.types)
             for handed in (
@@ -70,7 +78,7 @@ def busiest_window(trace: Trace, layer: str) -> int:
 
 
 def leading_parents(trace: Trace, layer: str, window: int, count: int) -> list[int]:
-    activation = trace.routing[layer].activation[-1, window]
+    activation = trace.logits if layer == "class" else trace.routing[layer].activation[-1, window]
     return activation.argsort(descending=True, stable=True)[:count].tolist()
 
 
@@ -93,13 +101,13 @@ def parse_tree(trace: Trace, target: int, breadth: tuple[int, ...] | None = None
         if grid.name not in claim or not counts:
             return Node(grid, capsule, weight, (), 0.0)
         wiring, (window, parent) = trace.wiring[grid.name], divmod(capsule, grid.types)
-        mine = claim[grid.name][window, :, parent]
+        among = slice(None) if grid.side == 1 else slice(window, window + 1)
+        mine, capsules = claim[grid.name][among, :, parent].ravel(), wiring.windows[among].ravel()
         top = np.argsort(-mine, kind="stable")[: counts[0]]
         children = tuple(
-            grow(wiring.below, int(wiring.windows[window, i]), float(mine[i]), counts[1:])
-            for i in top
+            grow(wiring.below, int(capsules[i]), float(mine[i]), counts[1:]) for i in top
         )
         return Node(grid, capsule, weight, children, float(mine[top].sum() / (mine.sum() or 1)))
 
-    default = (3, 2, 2) if len(claim) > 1 else (10,)
+    default = (3, 2, 2, 1) if len(claim) > 1 else (10,)
     return grow(trace.wiring["class"].above, target, 1.0, breadth or default)

@@ -20,7 +20,7 @@ SAMPLE = 24  # images a class, where the full trace is needed
 
 @dataclass(frozen=True)
 class Survey:
-    """The dictionaries are by layer."""
+    """The dictionaries are by layer. A model with no capsules has poses of no width."""
 
     class_poses: Float[np.ndarray, "image class pose"]
     pooled: Float[np.ndarray, "image channel"]  # the convolutions' output, averaged over positions
@@ -31,16 +31,17 @@ class Survey:
 
     @property
     def embedding(self) -> Float[np.ndarray, "image feature"]:
-        """The class capsules' poses, side by side."""
-        return self.class_poses.reshape(len(self.class_poses), -1)
+        """The class capsules' poses side by side, or without capsules, the pooled features."""
+        return self.class_poses.reshape(len(self.pooled), -1) if self.usage else self.pooled
 
 
 def _measure(model: Classifier, images: Images) -> dict[str, Tensor]:
     trace = model.trace(images, brief=True)
+    routing, logits = trace.routing.get("class"), trace.logits
     found = {
-        "class_poses": trace.routing["class"].mean[:, -1, 0],
-        "pooled": trace.stages["merged"].mean((2, 3)),
-        "entropy": entropy(trace.routing["class"])[:, -1],
+        "class_poses": routing.mean[:, -1, 0] if routing else logits[..., None][..., :0],
+        "pooled": trace.features.mean((2, 3)),
+        "entropy": entropy(routing)[:, -1] if routing else logits[:, 0] * torch.nan,
     }
     for name, grid in grids(trace).items():
         activation = trace.capsules[name].activation.unflatten(1, (-1, grid.types))

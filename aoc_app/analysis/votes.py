@@ -14,7 +14,7 @@ class Plane:
 
     votes: Float[np.ndarray, "child 2"]
     mean: Float[np.ndarray, "iteration 2"]
-    covariance: Float[np.ndarray, "iteration 2 2"] | None  # None under dynamic routing
+    covariance: Float[np.ndarray, "iteration 2 2"] | None  # under EM only
     kept: float  # the share of the votes' variance that the plane shows
 
 
@@ -41,7 +41,8 @@ class Vote:
     mean: Float[np.ndarray, "row column"]  # the parent, one iteration earlier
     sigma: Float[np.ndarray, "row column"] | None
     parent_activation: float
-    fit: float  # the squared distance in sigmas under EM, or the dot product under dynamic routing
+    kind: str
+    fit: float  # the squared distance in sigmas under EM, or else the dot product with `mean`
     scores: Float[np.ndarray, " parent"]  # their softmax is the child's assignments
     assignment: float
     child_activation: float
@@ -50,14 +51,19 @@ class Vote:
 def open_vote(
     trace: Trace, layer: str, window: int, child: int, parent: int, iteration: int = 1
 ) -> Vote:
-    """`iteration` counts from 0, and must be 1 or more: the first assignments are uniform."""
+    """`iteration` counts from 0, and must be 1 or more, as the first assignments are uniform.
+
+    IDPA and receptors keep the scores of their last iteration alone, so it must be that one.
+    """
     routing, wiring = trace.routing[layer], trace.wiring[layer]
     weight = wiring.weight[child % len(wiring.weight), parent].numpy()
-    shape = -1, len(weight)
+    shape = -1, weight.shape[1]
     votes = routing.votes[window, child].numpy()
-    means = routing.mean[:iteration, window].numpy()
+    means = routing.mean[: max(iteration, 1), window].numpy()
     activation, sigma = routing.activation[iteration - 1, window].numpy(), None
-    if routing.variance is None:
+    if routing.score is not None:
+        fit, scores = (means[-1] * votes).sum(-1), routing.score[window, child].numpy()
+    elif routing.variance is None:
         agreement = (means * votes).sum(-1)
         fit, scores = agreement[-1], agreement.sum(0)
     else:
@@ -68,12 +74,13 @@ def open_vote(
         pose=trace.capsules[wiring.below.name]
         .pose[wiring.windows[window, child]]
         .numpy()
-        .reshape(shape),
+        .reshape(-1, len(weight)),
         weight=weight,
         vote=votes[parent].reshape(shape),
         mean=means[-1, parent].reshape(shape),
         sigma=None if sigma is None else sigma[parent].reshape(shape),
         parent_activation=float(activation[parent]),
+        kind=routing.kind,
         fit=float(fit[parent]),
         scores=scores,
         assignment=float(routing.assignment[iteration, window, child, parent]),

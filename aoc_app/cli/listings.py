@@ -47,7 +47,7 @@ def download(name: Annotated[str, typer.Argument(help="A name from `datasets`.")
     with progress_bar() as bar:
         task = bar.add_task(entry.title)
         fetch(entry, lambda done, total: bar.update(task, completed=done, total=total or None))
-    typer.echo(entry.file if entry.url else f"{entry.title} is built in.")
+    typer.echo("\n".join(map(str, entry.downloads)) or f"{entry.title} is built in.")
 
 
 def variants(as_json: AsJson = False) -> None:

@@ -4,6 +4,15 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Window:
+    """The square of positions that one parent sees."""
+
+    side: int
+    stride: int = 1
+    padding: int = 0
+
+
+@dataclass(frozen=True)
 class Grid:
     """A square of positions with `types` capsules at each, numbered by (y, x, type)."""
 
@@ -22,11 +31,16 @@ class Grid:
     def centres(self) -> list[float]:
         return [self.origin + self.step * i for i in range(self.side)]
 
-    def above(self, name: str, *, types: int, kernel: int, stride: int) -> "Grid":
-        """The grid of the parents of unpadded windows over this one."""
-        side, reach = (self.side - kernel) // stride + 1, self.step * (kernel - 1)
-        origin = self.origin + reach / 2
-        return Grid(name, side, types, origin, self.step * stride, self.span + reach)
+    def above(self, name: str, *, types: int, window: Window) -> "Grid":
+        """The grid of the parents of windows over this one."""
+        side = (self.side + 2 * window.padding - window.side) // window.stride + 1
+        reach = self.step * (window.side - 1)
+        origin = self.origin + reach / 2 - self.step * window.padding
+        return Grid(name, side, types, origin, self.step * window.stride, self.span + reach)
+
+    def merged(self) -> "Grid":
+        """One position that stands for all of these."""
+        return self.above(self.name, types=self.types, window=Window(self.side, self.side))
 
     def locate(self, capsule: int) -> tuple[int, int, int]:
         """A capsule's row, column and type."""

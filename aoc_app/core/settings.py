@@ -90,9 +90,13 @@ class Recipe:
     remedy: str = "none"
     # The kept weights are a moving average over this share of the run. 0 keeps them as they are.
     averaging: float = 0.0
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"  # SGD has a momentum of 0.9
+    halving: int | None = None  # the rate is halved after every so many epochs
+    steps: int | None = None  # cuts each epoch short, for a model too slow for whole ones
 
     def __post_init__(self) -> None:
         _require(self.epochs >= 1, "Epochs", self.epochs, "1 or more")
+        _require(self.steps is None or self.steps >= 1, "Steps", self.steps, "1 or more")
         _require(self.batch_size >= 2, "The batch size", self.batch_size, "2 or more")
         usable = 0 < self.learning_rate < math.inf
         _require(usable, "The learning rate", self.learning_rate, "above 0")
@@ -110,5 +114,5 @@ RECIPES = {
 RECIPE_SUMMARIES = {
     "tuned": "Cross-entropy, AdamW, a one-cycle schedule and augmentation.",
     "balanced": "As tuned, with logits adjusted by class frequency to help rare classes.",
-    "paper": "The paper's settings: spread or margin loss, a constant rate, no augmentation.",
+    "paper": "The paper's settings for this model, with no augmentation.",
 }

@@ -24,10 +24,17 @@ class Branch:
     channel_attention: Float[Tensor, "*batch channel"] | None = None
     spatial_attention: Float[Tensor, "*batch y x"] | None = None
 
+    def tensors(self) -> dict[str, Tensor]:
+        return {key: value for key, value in vars(self).items() if value is not None}
+
 
 @dataclass(frozen=True)
 class Routing:
-    """One layer's routing. `assignment[t]` is what iteration t used to find `mean[t]`."""
+    """One layer's routing. `assignment[t]` is what iteration t used to find `mean[t]`.
+
+    IDPA and receptors have no activations. There `activation` is a parent's share of the
+    children, and the softmax of `score` is the last assignment.
+    """
 
     votes: Float[Tensor, "*batch window child parent pose"]
     child_activation: Float[Tensor, "*batch window child"]
@@ -35,6 +42,15 @@ class Routing:
     mean: Float[Tensor, "*batch iteration window parent pose"]
     activation: Float[Tensor, "*batch iteration window parent"]
     variance: Float[Tensor, "*batch iteration window parent pose"] | None = None
+    score: Float[Tensor, "*batch window child parent"] | None = None
+    kind: str = "em"
+
+    @property
+    def has_activations(self) -> bool:
+        return self.kind in ("em", "dynamic")
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {k: v for k, v in vars(self).items() if v is not None and k != "kind"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +69,7 @@ class Wiring:
     above: Grid
     windows: Int[Tensor, "window child"]
     weight: Float[Tensor, "shared parent row column"]  # child i uses weight[i % shared]
+    coordinates: bool = False  # whether a child's position is added to its votes
 
 
 @dataclass
@@ -75,7 +92,7 @@ class Trace:
                 return {name: pick(value) for name, value in part.items()}
             if is_dataclass(part) and not isinstance(part, type):
                 return replace(part, **{f.name: pick(getattr(part, f.name)) for f in fields(part)})
-            return None if part is None else part[index].detach().cpu()
+            return part if isinstance(part, str | None) else part[index].detach().cpu()
 
         parts = self.stages, self.branches, self.paths, self.routing, self.capsules
         trace = Trace(*map(pick, parts))
@@ -86,10 +103,26 @@ class Trace:
 
     def tensors(self) -> dict[str, Tensor]:
         """The documented keys of `aoc-caps trace`."""
-        parts = {**self.branches, **self.routing}
+        parts: dict[str, Branch | Routing] = {**self.branches, **self.routing}
         return {"logits": self.logits} | {
             f"{name}/{key}": value
             for name, part in parts.items()
-            for key, value in vars(part).items()
-            if value is not None
+            for key, value in part.tensors().items()
         }
+
+    @property
+    def features(self) -> Float[Tensor, "*batch channel y x"]:
+        """What the convolutions end with."""
+        return list(self.stages.values())[-1]
+
+    @property
+    def last_gate(self) -> Float[Tensor, "*batch y x"] | None:
+        """The high branch's last spatial gate, where the model has attention."""
+        return self.branches["high2"].spatial_attention if self.branches else None
+
+    @property
+    def embedding(self) -> Float[Tensor, "*batch feature"]:
+        """The class capsules' poses side by side, or without capsules, the pooled features."""
+        if "class" not in self.routing:
+            return self.features.mean((-2, -1))
+        return self.routing["class"].mean[..., -1, 0, :, :].flatten(-2)

@@ -2,7 +2,8 @@
 
 import re
 import runpy
-from dataclasses import dataclass, replace
+import tomllib
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +18,7 @@ MEDMNIST_SIZES = (28, 64, 128, 224)
 # Slides and lesions have no up or left. In the Organ sets left and right are classes.
 _TURNED = {"pathmnist", "dermamnist", "bloodmnist", "tissuemnist", "retinamnist"}
 _MIRRORED = _TURNED | {"pneumoniamnist", "octmnist", "breastmnist"}
+_MIRRORED |= {"fashion-mnist", "cifar10", "cifar100"}
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,22 @@ class Entry:
     size: int = 28
     url: str | None = None  # None where it is built in
     md5: str | None = None
+    # A classic dataset comes at one size, in several files. Its `url` is its home page.
+    loader: str | None = None
+    files: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def usual(self) -> bool:
+        """Whether this is the size that its plain name stands for."""
+        return self.size == 28 or self.loader is not None
 
     @property
     def name(self) -> str:
-        return self.family if self.size == 28 else f"{self.family}_{self.size}"
+        return self.family if self.usual else f"{self.family}_{self.size}"
 
     @property
     def title(self) -> str:
-        return self.heading if self.size == 28 else f"{self.heading}, {self.size} px"
+        return self.heading if self.usual else f"{self.heading}, {self.size} px"
 
     @property
     def mirror(self) -> bool:
@@ -53,12 +63,24 @@ class Entry:
         return data_dir() / f"{self.name}.npz"
 
     @property
+    def downloads(self) -> dict[Path, tuple[str, str | None]]:
+        """Where each file belongs, with its address and its MD5."""
+        if self.loader is None:
+            return {self.file: (self.url, self.md5)} if self.url else {}
+        folder = data_dir() / self.name
+        return {folder / url.rpartition("/")[2]: (url, md5) for url, md5 in self.files.items()}
+
+    @property
     def present(self) -> bool:
-        return self.url is None or self.file.is_file()
+        return all(path.is_file() for path in self.downloads)
 
     @property
     def by_hand(self) -> str:
-        return f"Fetch {self.file.name} from {self.url} and put it in {self.file.parent}."
+        return " ".join(
+            f"Fetch {path.name} from {url} and put it in {path.parent}."
+            for path, (url, _) in self.downloads.items()
+            if not path.is_file()
+        )
 
 
 def _phantoms() -> Entry:
@@ -75,7 +97,7 @@ def _phantoms() -> Entry:
 
 @cache
 def all_entries() -> dict[str, Entry]:
-    """Phantoms, the paper's seven, then MedMNIST's other single-label 2-D sets, at every size."""
+    """Phantoms, the paper's seven, MedMNIST's other single-label 2-D sets, then the classics."""
     # Importing the package would load torch and scikit-learn. Its table needs neither.
     package = find_spec("medmnist")
     assert package and package.origin
@@ -104,12 +126,15 @@ def all_entries() -> dict[str, Entry]:
                     row[f"MD5{end}"],
                 )
             )
+    classics = tomllib.loads(Path(__file__).with_name("classic.toml").read_text(encoding="utf-8"))
+    for family, row in classics.items():
+        entries.append(Entry(family, **row | {"class_names": tuple(row["class_names"])}))
     return {entry.name: entry for entry in entries}
 
 
 def catalogue() -> dict[str, Entry]:
-    """Every dataset at 28 pixels, and the larger files that are on this machine."""
-    return {name: e for name, e in all_entries().items() if e.size == 28 or e.present}
+    """Every dataset at its usual size, and the larger files that are on this machine."""
+    return {name: e for name, e in all_entries().items() if e.usual or e.present}
 
 
 def entry_of(source: str) -> Entry | None:
@@ -124,6 +149,8 @@ def find_entry(name: str, size: int | None = None) -> Entry:
     if (entry := entry_of(name.lower())) is None:
         names = ", ".join(catalogue())
         raise UserError(f"'{name}' is neither a file nor a dataset's name. The names are: {names}.")
+    if entry.loader and size not in (None, entry.size):
+        raise UserError(f"{name} comes at {entry.size} pixels only, not {size}.")
     if size and (entry := entry_of(replace(entry, size=size).name)) is None:
         sizes = (
             f"{SIZES[0]} to {SIZES[-1]}"

@@ -34,20 +34,17 @@ class _Meter:
 def download(entry: Entry, report: Callable[[int, int], object]) -> None:
     """Does nothing where there is a file already, whatever its checksum."""
     require_writable("Downloading")
-    if entry.present:
-        return
 
     def attempt(url: str, output: str, store: pooch.Pooch) -> None:
         fetch = pooch.HTTPDownloader(progressbar=_Meter(report), chunk_size=1 << 18, timeout=30)
         fetch(url, output, store)
 
-    file = entry.file
-    store = pooch.Pooch(
-        file.parent, "", {file.name: f"md5:{entry.md5}"}, {file.name: entry.url}, RETRIES
-    )
     pooch.get_logger().setLevel("ERROR")
     try:
-        store.fetch(file.name, downloader=attempt)
+        for file, (url, md5) in entry.downloads.items():
+            if not file.is_file():
+                names = {file.name: f"md5:{md5}"}, {file.name: url}
+                pooch.Pooch(file.parent, "", *names, RETRIES).fetch(file.name, downloader=attempt)
         return
     except requests.HTTPError as error:
         cause = f"the server answered {error.response.status_code}"

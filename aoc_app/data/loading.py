@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from aoc_app.core.errors import UserError
+from aoc_app.core.paths import data_dir
 from aoc_app.core.settings import DataInfo
 from aoc_app.data.catalogue import Entry, all_entries, entry_of, find_entry
+from aoc_app.data.classic import load_classic
 from aoc_app.data.dataset import Dataset, Pixels
 from aoc_app.data.npz import read_in_place
 from aoc_app.data.own.importing import Options, Report, import_dataset
@@ -57,6 +59,11 @@ def _opened(path: Path, stamp: tuple[int, int], runs: Path) -> Dataset:
 _built_in = lru_cache(maxsize=2)(load_phantoms)
 
 
+@lru_cache(maxsize=1)
+def _classic(name: str, folder: Path) -> Dataset:
+    return load_classic(find_entry(name))
+
+
 def _locate(source: str) -> Path:
     path = Path(source).expanduser().resolve()
     # A stored dataset is found by its name too, and so after the runs folder has moved.
@@ -79,6 +86,8 @@ def load(source: str | Path, options: Options, report: Report = lambda _: None) 
             f"{entry.title} is not on this machine. "
             f"Run `aoc-caps download {entry.name}`. Offline: {entry.by_hand}"
         )
+    if entry and entry.loader:
+        return _classic(entry.name, data_dir())
     path = entry.file if entry else _locate(str(source))
     stored = (path / DESCRIPTION).is_file() and (path / "train_images.npy").exists()
     if not stored and path.suffix.lower() != ".npz":

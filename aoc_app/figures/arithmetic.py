@@ -28,19 +28,38 @@ def matrix(
         )
 
 
+def _grid(picture: Picture, x: float, values: np.ndarray, title: str) -> float:
+    """Returns its width. A grid too large for numbers is drawn in colour alone."""
+    rows, columns = values.shape
+    legible = rows <= 8 and columns <= (8 if rows == 8 else 4)
+    width = max(34 * columns if legible else 0, 110)
+    if legible:
+        matrix(picture, x + (width - 34 * columns) / 2, 0, values, title, 34)
+        return width
+    reach, across = float(np.abs(values).max()), min(34 * columns, width)
+    picture.text(x + width / 2, 8, title, "middle", size=13, bold=True)
+    picture.heat(x + (width - across) / 2, 20, across, values, (-reach, reach), "signed", h=88)
+    picture.text(
+        x + width / 2, 119, f"{rows}×{columns}, ±{reach:.2g}", "middle", size=12, faint=True
+    )
+    return width
+
+
 def vote_grids(vote: Vote) -> Picture:
     picture = Picture(WIDE, 128, "Pose times weight is the vote")
     grids = {"Child's pose": vote.pose, "Weight W": vote.weight, "Vote V": vote.vote}
-    if vote.sigma is None:
-        grids = {title: g if title == "Weight W" else g.T for title, g in grids.items()}
-        grids["Parent's output v"] = vote.mean.T
-    else:
-        grids |= {"Parent's mean μ": vote.mean, "Parent's spread σ": vote.sigma}
+    if vote.kind != "receptor":  # which matches a child without looking at its vote
+        titles = {
+            "em": "Parent's mean μ",
+            "dynamic": "Parent's output v",
+            "idpa": "Parent's pose P",
+        }
+        grids[titles[vote.kind]] = vote.mean
+    if vote.sigma is not None:
+        grids["Parent's spread σ"] = vote.sigma
     x, signs = 0.0, ["×", "=", "against", "within", ""]
     for (title, values), sign in zip(grids.items(), signs, strict=False):
-        width = max(34 * values.shape[1], 110)
-        matrix(picture, x + (width - 34 * values.shape[1]) / 2, 0, values, title, 34)
-        x += width + 62
+        x += _grid(picture, x, values.T if len(values) == 1 else values, title) + 62
         if title != list(grids)[-1]:
             picture.text(x - 31, 72, sign, "middle", size=22 if len(sign) == 1 else 13)
     picture.numbers = {name: value for name, value in vars(vote).items() if value is not None}
@@ -50,7 +69,15 @@ def vote_grids(vote: Vote) -> Picture:
 def vote_equations(vote: Vote, parent: int) -> dict[str, str]:
     """LaTeX, by what each line finds."""
     score, total = vote.scores[parent], np.logaddexp.reduce(vote.scores)
-    if vote.sigma is None:
+    if vote.kind == "receptor":
+        match = r"\ln \textstyle\sum_k e^{4 \cos(\text{signal}_i,\ \text{receptor}_{jk})}"
+        lines = {"Score": rf"b_{{ij}} = {match} = {score:.2f}"}
+    elif vote.kind == "idpa":
+        lines = {
+            "Score": rf"b_{{ij}} = \langle V_{{ij}}, P_j \rangle / \sqrt{{d}} = "
+            rf"{vote.fit:.2f} / \sqrt{{{vote.vote.size}}} = {score:.2f}"
+        }
+    elif vote.sigma is None:
         lines = {
             "Agreement": rf"V_{{ij}} \cdot v_j = {vote.fit:.3f}",
             "Score": rf"b_{{ij}} \leftarrow b_{{ij}} + V_{{ij}} \cdot v_j"

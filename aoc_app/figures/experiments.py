@@ -82,14 +82,30 @@ def attribution_maps(image: Pixels, maps: dict[str, Map]) -> Picture:
     return picture
 
 
+def reconstructions(image: Pixels, drawn: Pixels, changed: Pixels) -> Picture:
+    picture = Picture(WIDE, 196, "The image, and what the decoder draws")
+    panels = {"Image": image, "Redrawn from the capsule": drawn, "With your changes": changed}
+    for i, (title, pixels) in enumerate(panels.items()):
+        picture.text(i * 210 + 85, 10, title, "middle", bold=True)
+        picture.image(i * 210, 22, 170, pixels)
+        if i:
+            picture.arrow(i * 210 - 33, 107, i * 210 - 7, 107)
+    picture.numbers = {"reconstruction": drawn, "changed": changed}
+    return picture
+
+
 def evidence(entries: Sequence[tuple[str, Trace, Subject]]) -> Picture:
     """A row for each titled image: its pixels, attention, routing map and probabilities."""
     picture, side = (
         Picture(WIDE, 22 + 140 * len(entries), "Attention and routing, side by side"),
         132,
     )
-    maps = [class_support(trace, subject.predicted) for _, trace, subject in entries]
-    gates = [trace.branches["high2"].spatial_attention for _, trace, _ in entries]
+    maps = {
+        i: class_support(trace, subject.predicted)
+        for i, (_, trace, subject) in enumerate(entries)
+        if trace.routing
+    }
+    gates = [trace.last_gate for _, trace, _ in entries]
     levels = [float(end) for gate in gates if gate is not None for end in gate.aminmax()]
     gate_span = min(levels, default=0), max(levels, default=1)
     for x, title in ((140, "Image"), (282, "CBAM's gate"), (424, "Routing")):
@@ -102,16 +118,11 @@ def evidence(entries: Sequence[tuple[str, Trace, Subject]]) -> Picture:
             picture.text(282 + side / 2, y + side / 2, "none", "middle", faint=True)
         else:
             overlay(picture, 282, y, side, subject.image, gate.numpy(), gate_span)
-        overlay(
-            picture,
-            424,
-            y,
-            side,
-            subject.image,
-            maps[i],
-            support_span(*maps),
-            grids(trace)["primary"],
-        )
+        if i in maps:
+            span, grid = support_span(*maps.values()), grids(trace)["primary"]
+            overlay(picture, 424, y, side, subject.image, maps[i], span, grid)
+        else:
+            picture.text(424 + side / 2, y + side / 2, "none", "middle", faint=True)
         class_bars(
             picture,
             570,
@@ -122,5 +133,6 @@ def evidence(entries: Sequence[tuple[str, Trace, Subject]]) -> Picture:
             top_classes(chances, 3, subject.label),
             34,
         )
-        picture.numbers |= {f"{i}/support": maps[i], f"{i}/probabilities": chances}
+        picture.numbers[f"{i}/probabilities"] = chances
+    picture.numbers |= {f"{i}/support": values for i, values in maps.items()}
     return picture

@@ -63,9 +63,9 @@ def support_span(*maps: Map) -> Range:
 
 def patch(image: Pixels, grid: Grid, row: int, column: int) -> Pixels:
     """The pixels around a position, in grey where they lie outside the image."""
-    half = int(grid.span // 2)
+    half = int(min(grid.span, len(image) + 1) // 2)
     padded = np.pad(image, [(half, half + 1), (half, half + 1), (0, 0)], constant_values=110)
-    top, left = int(grid.centres[row]), int(grid.centres[column])
+    top, left = (int(np.clip(grid.centres[at], 0, len(image) - 1)) for at in (row, column))
     return padded[top : top + 2 * half + 1, left : left + 2 * half + 1]
 
 

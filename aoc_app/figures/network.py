@@ -1,7 +1,5 @@
 """The whole network on one image. Each stage is a button that names its page."""
 
-import numpy as np
-
 from aoc_app.analysis.routing import grids, support
 from aoc_app.analysis.spectra import strength
 from aoc_app.core.trace import Trace
@@ -24,7 +22,22 @@ def _pair(picture: Picture, high: Map, low: Map, top: float) -> None:
     picture.text(70, 152, "low", "end", size=12)
 
 
-def _convolutions(picture: Picture, trace: Trace, subject: Subject) -> None:
+def _plain_stages(picture: Picture, trace: Trace, subject: Subject) -> int:
+    """A backbone with no octaves. Returns how many tiles it drew."""
+    size = len(subject.image)
+    with picture.button("data", "Pixels: open Data", 0, 0, _SIDE + 8, 166):
+        _heading(picture, "Pixels", f"{size}×{size}")
+        picture.image(4, 40, _SIDE, subject.image)
+    for i, (name, stage) in enumerate(trace.stages.items(), 1):
+        picture.numbers[name] = values = strength(stage)
+        with picture.button("attention", f"{name}: open Attention", i * _PITCH, 0, _SIDE + 8, 166):
+            _heading(picture, name.capitalize(), f"{len(stage)} maps, {len(values)}×{len(values)}")
+            picture.heat(4, 40, _SIDE, values, (0, values.max()))
+        picture.arrow(i * _PITCH - 28, 101, i * _PITCH - 4, 101)
+    return len(trace.stages) + 1
+
+
+def _octave_stages(picture: Picture, trace: Trace, subject: Subject) -> int:
     maps = {name: strength(branch.features) for name, branch in trace.branches.items()}
     maps |= {name: strength(stage) for name, stage in trace.stages.items()}
     top = max(float(values.max()) for name, values in maps.items() if name in trace.branches)
@@ -61,6 +74,7 @@ def _convolutions(picture: Picture, trace: Trace, subject: Subject) -> None:
         if i:
             picture.arrow(i * _PITCH - 28, 101, i * _PITCH - 4, 101)
     picture.numbers |= maps
+    return len(stages)
 
 
 def network(trace: Trace, subject: Subject) -> Picture:
@@ -68,12 +82,13 @@ def network(trace: Trace, subject: Subject) -> Picture:
     classes = top_classes(chances, 7, subject.predicted, subject.label)
     row = 28 if max(len(subject.names[c]) for c in classes) > 18 else 21
     picture = Picture(WIDE, 200 + max(170, 48 + row * len(classes)), "The network on this image")
-    _convolutions(picture, trace, subject)
-    bend = f"M{5 * _PITCH + 65} 168V182H65V186"
+    tiles = (_octave_stages if trace.branches else _plain_stages)(picture, trace, subject)
+    bend = f"M{(tiles - 1) * _PITCH + 65} 168V182H65V186"
     picture.add("path", d=bend, fill="none", stroke="currentColor", stroke_width=1.5, opacity=0.5)
     picture.arrow(65, 186, 65, 198)
-    maps = support(trace, "class", subject.predicted)
-    for i, (name, grid) in enumerate(grids(trace).items()):
+    maps = support(trace, "class", subject.predicted) if trace.routing else {}
+    drawn = {name: grid for name, grid in grids(trace).items() if grid.side > 1}
+    for i, (name, grid) in enumerate(drawn.items()):
         with picture.button("routing", f"{name}: open Routing", i * _PITCH, 198, _SIDE + 8, 166):
             _heading(
                 picture,
@@ -84,13 +99,15 @@ def network(trace: Trace, subject: Subject) -> Picture:
                 picture, 4, 40, _SIDE, subject.image, maps[name], support_span(maps[name]), grid
             )
         picture.arrow(i * _PITCH + 134, 299, (i + 1) * _PITCH - 4, 299)
-    left = len(maps) * _PITCH
+    left = len(drawn) * _PITCH
     width = min(WIDE - left, 520)
-    columns = {"activation": 1 / (1 + np.exp(-trace.logits.numpy())), "probability": chances}
-    with picture.button(
-        "routing", "Class capsules: open Routing", left, 198, width, picture.height - 200
-    ):
-        picture.text(width / 2, 12, "Class capsules", "middle", bold=True)
+    columns = {"probability": chances}
+    if trace.routing and trace.routing["class"].has_activations:
+        columns = {"activation": trace.logits.sigmoid().numpy()} | columns
+    title, page = ("Class capsules", "routing") if trace.routing else ("Classes", "metrics")
+    box = left, 198, width, picture.height - 200
+    with picture.button(page, f"{title}: open {page.title()}", *box):
+        picture.text(width / 2, 12, title, "middle", bold=True)
         class_bars(picture, 0, 22, width, subject, columns, classes, row)
     picture.numbers |= columns | {f"support/{name}": values for name, values in maps.items()}
     return picture

@@ -6,7 +6,7 @@ from aoc_app.analysis.playground import PARTS, WHOLES, Scene, build_scene
 from aoc_app.core.trace import Routing
 from aoc_app.figures.palette import class_colours
 from aoc_app.figures.picture import WIDE, Picture
-from aoc_app.figures.stepper import activation_bar, fitted, placed, steps_of
+from aoc_app.figures.stepper import activation_bar, bar_name, fitted, placed, steps_of
 
 _SHAPES = {
     "triangle": "M-.42 .22L0 -.24L.42 .22Z",
@@ -42,11 +42,11 @@ def _votes(
     for child, (cos, sin, x, y) in enumerate(votes[:, whole]):
         shares = routing.assignment[:, 0, child, whole].numpy()
         # Later arrows are shorter, so that votes which coincide can all be seen.
-        size = 1.5 - 0.25 * (child % len(PARTS))
+        size = (1.5 - 0.25 * (child % len(PARTS))) * min(side / 140, 1)
         at = placed(
             x * zoom + side / 2, y * zoom + side / 2, np.degrees(np.arctan2(sin, cos)), size, size
         )
-        styles = [f"{at};fill-opacity:{0.05 + 0.95 * shares[s.assignment]:.2f}" for s in steps]
+        styles = [f"{at};fill-opacity:{0.05 + 0.95 * shares[s.assignment or 0]:.2f}" for s in steps]
         colour = colours[scene.kinds[child]]
         look = {"fill": colour, "stroke": colour, "stroke_opacity": 0.5, "data_link": child}
         picture.add(
@@ -70,7 +70,7 @@ def _votes(
 
 def playground(scene: Scene, routings: dict[str, Routing], *, routed: bool = True) -> Picture:
     """A row of panels for each routing. `routings` must hold "EM"."""
-    side = 150 if len(routings) > 1 else 180
+    side = 108 if len(routings) > 1 else 180
     picture = Picture(WIDE, max(42 + len(routings) * (side + 28), 272), "Parts and their votes")
     picture.text(125, 10, "The scene", "middle", bold=True)
     with picture.group(0, 22, clip_path="path('M0 0H250V250H0Z') view-box"):
@@ -95,9 +95,7 @@ def playground(scene: Scene, routings: dict[str, Routing], *, routed: bool = Tru
             )
             if not whole:
                 picture.text(x - 10, y + side / 2, title * (len(routings) > 1), "end", bold=True)
-                picture.text(x - 10, y + side + 13, "activation", "end", size=13, faint=True)
-            picture.numbers |= {
-                f"{title}/{k}": v.numpy() for k, v in vars(routing).items() if v is not None
-            }
+                picture.text(x - 10, y + side + 13, bar_name(routing), "end", size=13, faint=True)
+            picture.numbers |= {f"{title}/{k}": v.numpy() for k, v in routing.tensors().items()}
     picture.steps = [step.says for step in steps_of(routings["EM"])]
     return picture

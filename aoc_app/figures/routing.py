@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from aoc_app.analysis.routing import grids, support
+from aoc_app.analysis.routing import grids, support, unused_positions
 from aoc_app.core.trace import Trace
 from aoc_app.figures.marks import Subject, cells, overlay, support_span, top_classes
 from aoc_app.figures.palette import ACCENT, AMBER
 from aoc_app.figures.picture import Map, Picture
+from aoc_app.figures.stepper import bar_name
 
 
 def mark_unused(picture: Picture, x: float, y: float, side: float, trace: Trace, size: int) -> None:
     """Hatches the primary positions that enter no window: the last row and column."""
-    wiring = next(iter(trace.wiring.values()))
-    grid = wiring.below
-    used = grid.locate(int(wiring.windows.max()))[0] + 1
+    grid = grids(trace)["primary"]
+    used = grid.side - unused_positions(trace)
     start, cell = cells(grid, side / size)
     if used < grid.side:
         edge, tip = start + used * cell, "These positions enter no window"
@@ -80,7 +80,7 @@ def assignments(
     picture.text(
         left + width / 2, 9, f"Assignments of the {len(order)} children", "middle", bold=True
     )
-    picture.text(655, 9, "Parent's activation", "middle", bold=True)
+    picture.text(655, 9, f"Parent's {bar_name(routing)}", "middle", bold=True)
     picture.heat(left, 24, width, assignment[order][:, parents].T, (0, 1), h=row * len(parents))
     for i, (j, name) in enumerate(zip(parents, names, strict=True)):
         with picture.button(j, f"Parent {name}", 1, 24 + i * row, 718, row):
@@ -94,11 +94,11 @@ def assignments(
             if j == parent:
                 picture.frame(0, 0, 718, row, AMBER, stroke_width=1.5)
     presence = routing.child_activation[window].numpy()
-    picture.heat(left, bottom + 6, width, presence[None, order], (0, 1), h=12)
-    picture.text(
-        left + width / 2, bottom + 30, "each child's own activation", "middle", size=12, faint=True
-    )
-    picture.legend(620, bottom + 12, 70, (0, 1), "both maps")
+    if routing.has_activations:
+        picture.heat(left, bottom + 6, width, presence[None, order], (0, 1), h=12)
+        own = "each child's own activation"
+        picture.text(left + width / 2, bottom + 30, own, "middle", size=12, faint=True)
+    picture.legend(620, bottom + 12, 70, (0, 1), "both maps" * routing.has_activations)
     picture.numbers = {
         "assignment": assignment,
         "activation": activation,
@@ -112,10 +112,12 @@ def support_maps(
 ) -> Picture:
     maps: dict[str, Map] = support(trace, layer, parent, window, iteration)
     picture, side = Picture(720, 172, "Where the parent's children lie"), 142
-    span, kin = support_span(*maps.values()), ("Children", "Their children", "And theirs")
+    kin = dict(zip(maps, ("Children", "Their children", "Theirs", "Theirs"), strict=False))
+    maps = {name: values for name, values in maps.items() if values.size > 1}
+    span = support_span(*maps.values())
     for i, (name, values) in enumerate(maps.items()):
         x = i * (side + 50)
-        picture.text(x + side / 2, 10, f"{kin[i]}: {name}", "middle", bold=True)
+        picture.text(x + side / 2, 10, f"{kin[name]}: {name}", "middle", bold=True)
         overlay(picture, x, 26, side, subject.image, values, span, grids(trace)[name])
         if name == "primary":
             mark_unused(picture, x, 26, side, trace, len(subject.image))

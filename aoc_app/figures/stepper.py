@@ -15,7 +15,7 @@ class Step:
     """Which iteration's assignments, fit and activations are in view. None is not yet."""
 
     says: str
-    assignment: int
+    assignment: int | None
     fit: int | None
     activation: int | None
 
@@ -32,8 +32,36 @@ _DYNAMIC = (
 )
 
 
+_SUM = "Sum: each parent adds up the votes, weighted by their assignments, and normalises the sum."
+_SHARE = (
+    "Share: these capsules have no activation, so the bar is the parent's share of the children."
+)
+_WORDS = {
+    "em": _EM,
+    "dynamic": _DYNAMIC,
+    "idpa": (
+        "Attention: each child goes to the parents whose poses match its votes.",
+        _SUM,
+        _SHARE,
+    ),
+    "receptor": (
+        "Match: each child goes to the parents whose receptors fit its signal.",
+        _SUM,
+        _SHARE,
+    ),
+}
+MOST_DOTS = 600  # in a panel
+
+
+def bar_name(routing: Routing) -> str:
+    return "activation" if routing.has_activations else "share"
+
+
 def steps_of(routing: Routing) -> list[Step]:
-    share, fit, activate = _DYNAMIC if routing.variance is None else _EM
+    share, fit, activate = _WORDS[routing.kind]
+    if routing.kind == "receptor":  # one pass, which does not start from equal shares
+        start = Step("Start: every child votes once for each parent.", None, None, None)
+        return [start, Step(share, 0, None, None), Step(fit, 0, 0, None), Step(activate, 0, 0, 0)]
     steps = [
         Step("Start: every child votes once for each parent, and is shared equally.", 0, None, None)
     ]
@@ -98,8 +126,11 @@ def _panel(
     radii = (1 + 4.5 * np.sqrt(presence / (presence.max() or 1))) * min(
         1, (100 / len(presence)) ** 0.25
     )
-    for child, (x, y) in enumerate((plane.votes - centre) * zoom + side / 2):
-        shares = assignment[:, child]
+    places, equal = (plane.votes - centre) * zoom + side / 2, 1 / routing.assignment.shape[-1]
+    drawn = np.argsort(-presence, kind="stable")[:MOST_DOTS]
+    for child in sorted(drawn.tolist()):
+        (x, y), shares = places[child], assignment[:, child]
+        shown = [equal if s.assignment is None else shares[s.assignment] for s in steps]
         picture.add(
             "circle",
             cx=round(x, 1),
@@ -107,7 +138,7 @@ def _panel(
             r=round(float(radii[child]), 1),
             data_link=child,
             data_pick=f"[{child},{parent}]",
-            styles=[f"fill-opacity:{0.04 + 0.96 * shares[s.assignment]:.2f}" for s in steps],
+            styles=[f"fill-opacity:{0.04 + 0.96 * share:.2f}" for share in shown],
             tip=f"Child {child}: " + " → ".join(f"{share:.2f}" for share in shares),
         )
     look: dict[str, Any] = {
@@ -118,7 +149,8 @@ def _panel(
     }
     if plane.covariance is None:
         # The output is short, so its direction is drawn at the votes' own scale.
-        reach = 0.45 * side * routing.activation[:, window, parent].numpy()
+        lengths = routing.mean[:, window, parent].norm(dim=-1).clamp(max=1)
+        reach = 0.45 * side * lengths.numpy()
         turns = np.degrees(np.unwrap(np.arctan2(plane.mean[:, 1], plane.mean[:, 0])))
         x, y = side / 2 - centre * zoom
         arrows = [placed(x, y, turn, r, r) for turn, r in zip(turns, reach, strict=True)]
@@ -155,7 +187,7 @@ def step_through(
             }
             with picture.group(0, 34, clip_path=f"path('M0 0H{side}V{side}H0Z') view-box", **marks):
                 _panel(picture, routing, window, parent, planes[parent], side, zoom, colour)
-            picture.text(0, side + 50, "activation", size=13)
+            picture.text(0, side + 50, bar_name(routing), size=13)
             activation = routing.activation[:, window, parent].numpy()
             activation_bar(picture, 64, side + 50, side - 64, steps, activation, colour)
             kept = f"this view keeps {planes[parent].kept:.0%} of the variance"

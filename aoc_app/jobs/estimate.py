@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from aoc_app.core.errors import UserError
 from aoc_app.runs.listing import list_runs
+from aoc_app.runs.results import measured
 
 _START_UP = 15  # seconds of imports and scoring
 
@@ -14,24 +15,34 @@ def duration_text(seconds: float) -> str:
     return f"{seconds / 60:.0f} minutes" if seconds < 90 * 60 else f"{seconds / 3600:.1f} hours"
 
 
-def estimate(variant: str, images: int, size: int, device_type: str) -> str | None:
-    """A phrase such as "about 4 minutes, going by ...", for training on `images` in all."""
-    candidates = sorted(
-        (run for run in list_runs().runs if run.record.device),
-        key=lambda run: (
-            str(run.record.device).startswith(device_type),
-            run.record.data.size == size,
-            run.record.variant == variant,
-            not run.shipped,
-            run.record.created,
-        ),
+def _work(size: int) -> float:
+    """Against 28 pixels. Only the first stages grow with the image."""
+    return 0.8 + 0.2 * (size / 28) ** 2
+
+
+def training_seconds(variant: str, images: int, size: int, device_type: str) -> tuple[float, str]:
+    """For `images` in all, and what the figure goes by."""
+    # The project timed every variant on one core, which also says how they compare.
+    costs = measured().groupby("variant")["ms_per_image"].median() / 1000
+    cost = costs.get(variant, costs.median())
+    own = [
+        run
+        for run in list_runs().runs
+        if not run.shipped and str(run.record.device).startswith(device_type)
+    ]
+    own.sort(
+        key=lambda r: (r.record.variant == variant, r.record.data.size == size, r.record.created)
     )
-    for run in reversed(candidates):
+    for run in reversed(own):
         with suppress(UserError, KeyError):
-            rate = (
-                run.history()["images_per_second"].quantile(0.75)
-                * (run.record.data.size / size) ** 2
-            )
-            basis = "on one CPU core" if run.shipped else f"going by a run on {run.record.device}"
-            return f"about {duration_text(_START_UP + images / rate)} {basis}"
-    return None
+            each = 1 / run.history()["images_per_second"].quantile(0.75)
+            each *= cost / costs.get(run.record.variant, cost)
+            each *= _work(size) / _work(run.record.data.size)
+            return _START_UP + images * each, f"going by a run on {run.record.device}"
+    return _START_UP + images * cost * _work(size), "on one CPU core"
+
+
+def estimate(variant: str, images: int, size: int, device_type: str) -> str:
+    """A phrase such as "about 4 minutes, going by ..."."""
+    seconds, basis = training_seconds(variant, images, size, device_type)
+    return f"about {duration_text(seconds)} {basis}"

@@ -84,7 +84,7 @@ class CpuSweep:
             [
                 F.pad(children.windows, (0, spare)),
                 child % len(children.weight),
-                F.pad(children.offset, (0, 0, 0, spare)),
+                F.pad(children.offsets(), (0, 0, 0, spare)),
                 (child < count).float(),
             ]
         )

@@ -95,7 +95,7 @@ class TritonSweep:
             return
         # Neighbouring threads hold neighbouring parents, so they read one stretch of memory.
         weight = rearrange(children.weight, "shared parent row column -> shared row parent column")
-        parts = children.pose, children.activation, weight, children.windows, children.offset
+        parts = children.pose, children.activation, weight, children.windows, children.offsets()
         self.children = [part.contiguous() for part in parts]
 
     def __call__(self, parents: Gaussians | None) -> Moments:

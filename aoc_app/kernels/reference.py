@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
-from einops import einsum, rearrange
+from einops import rearrange
 from jaxtyping import Float, Int
 from torch import Tensor
 
@@ -17,14 +17,37 @@ OFFSET_ENTRIES = (3, 7)
 
 
 class Children(NamedTuple):
-    """All that a layer needs to compute its votes."""
+    """All that a layer needs to compute its votes. The fused kernels take 4x4 matrices only."""
 
-    pose: Float[Tensor, "batch capsule 16"]
+    pose: Float[Tensor, "batch capsule pose"]
     activation: Float[Tensor, "batch capsule"]
     windows: Int[Tensor, "window child"]
     # Child i uses weight[i % shared], so that one type's weights can serve all its positions.
-    weight: Float[Tensor, "shared parent 4 4"]
-    offset: Float[Tensor, "child 2"]
+    weight: Float[Tensor, "shared parent k column"]
+    offset: Float[Tensor, "child 2"] | None
+    parents: Float[Tensor, "batch window parent pose"] | None = None  # from the pass before
+
+    def offsets(self) -> Float[Tensor, "child 2"]:
+        return self.pose.new_zeros(self.windows.shape[1], 2) if self.offset is None else self.offset
+
+    def present(self) -> Float[Tensor, "batch window child"]:
+        return self.activation[:, self.windows]
+
+    def in_windows(
+        self,
+    ) -> tuple[Float[Tensor, "batch window child row k"], Float[Tensor, "child parent k column"]]:
+        pose = self.pose.index_select(1, self.windows.flatten()).unflatten(1, self.windows.shape)
+        copies = self.windows.shape[1] // len(self.weight)
+        weight = self.weight.repeat(copies, 1, 1, 1) if copies > 1 else self.weight
+        return pose.unflatten(-1, (-1, weight.shape[2])), weight
+
+    def split(self, images: int) -> list["Children"]:
+        poses, activations = self.pose.split(images), self.activation.split(images)
+        parents = [None] * len(poses) if self.parents is None else self.parents.split(images)
+        return [
+            self._replace(pose=pose, activation=activation, parents=before)
+            for pose, activation, before in zip(poses, activations, parents, strict=True)
+        ]
 
 
 class Gaussians(NamedTuple):
@@ -54,10 +77,14 @@ def normalise(pose: Float[Tensor, "batch capsule pose"]) -> Float[Tensor, "batch
 
 def cast_votes(children: Children) -> Float[Tensor, "batch window child parent pose"]:
     """V_ij = pose_i @ W_ij, plus the child's coordinates."""
-    pose = children.pose[:, children.windows].unflatten(-1, (4, 4))
-    weight = children.weight.repeat(pose.shape[2] // len(children.weight), 1, 1, 1)
-    votes = einsum(pose, weight, "b w i row k, i j k column -> b w i j row column").flatten(-2)
-    shift = votes.new_zeros(len(weight), 1, 16)
+    pose, weight = children.in_windows()
+    # Windows lie innermost in memory, where sums over children and entries vectorise best.
+    right = rearrange(pose, "b w i row k -> i row k (b w)").contiguous()
+    product = rearrange(weight, "i j k column -> i 1 (column j) k") @ right
+    votes = product.view(len(weight), -1, weight.shape[1], *pose.shape[:2]).permute(3, 4, 0, 2, 1)
+    if children.offset is None:
+        return votes
+    shift = votes.new_zeros(len(weight), 1, votes.shape[-1])
     for axis, entry in enumerate(OFFSET_ENTRIES):
         shift[:, 0, entry] = children.offset[:, axis]
     return votes + shift
@@ -94,7 +121,7 @@ class ReferenceSweep:
 
     def __init__(self, children: Children) -> None:
         self.votes = cast_votes(children)
-        self.child_activation = children.activation[:, children.windows]
+        self.child_activation = children.present()
         self.assignments: list[Float[Tensor, "batch window child parent"]] = []
 
     def __call__(self, parents: Gaussians | None) -> Moments:

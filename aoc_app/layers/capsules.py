@@ -1,134 +1,137 @@
-"""Capsule layers: matrix capsules with EM routing, and vector capsules with dynamic routing."""
+"""A layer of capsules: which children each parent sees, and how they vote. Any router fits it."""
+
+from dataclasses import replace
 
 import torch
-from einops import einsum, rearrange, repeat
+from einops import rearrange, repeat
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
-from aoc_app.core.grid import Grid
+from aoc_app.core.grid import Grid, Window
 from aoc_app.core.intervention import Intervention
 from aoc_app.core.trace import Capsules, Trace, Wiring
-from aoc_app.kernels.choice import fast_normalise
-from aoc_app.kernels.reference import Children, normalise
-from aoc_app.layers.routing.dynamic import route_by_agreement, squash
-from aoc_app.layers.routing.em import EmRouting
+from aoc_app.kernels.reference import Children
+from aoc_app.layers.routing.dynamic import DynamicRouting
+from aoc_app.layers.routing.router import Logit, Pose, Poses, Presences, Router
 
-Maps = Float[Tensor, "batch channel y x"]
-Poses = Float[Tensor, "batch capsule pose"]
-Logits = Float[Tensor, "batch capsule"]
+Weight = Float[Tensor, "shared parent k column"]
 
-
-def _windows(grid: Grid, kernel: int, stride: int) -> Int[Tensor, "window child"]:
-    capsules = torch.arange(grid.capsules).view(grid.side, grid.side, grid.types)
-    patches = capsules.unfold(0, kernel, stride).unfold(1, kernel, stride)
-    return rearrange(patches, "wy wx type y x -> (wy wx) (y x type)")
+# Counted in entries of votes. On a CPU a part of a batch should stay in the cache.
+_PART_ON_CPU, _PART_ON_GPU = 1 << 21, 1 << 26
+_MOST_KEPT = 1 << 26  # past this, the backward pass casts the votes again
 
 
-def _audible(grid: Grid, change: Intervention, like: Tensor) -> Float[Tensor, " capsule"] | float:
-    """0 for the capsules of a silenced type, and 1 for the others."""
-    if change.silenced is None or change.silenced[0] != grid.name:
-        return 1.0
-    types = torch.arange(grid.capsules, device=like.device) % grid.types
-    return (types != change.silenced[1]).to(like.dtype)
+def _windows(grid: Grid, window: Window) -> Int[Tensor, "window child"]:
+    """Padding repeats the capsules at the edge, so that every child is a real one."""
+    at = torch.arange(-window.padding, grid.side + window.padding).clamp(0, grid.side - 1)
+    capsules = torch.arange(grid.capsules).view(grid.side, grid.side, grid.types)[at][:, at]
+    patches = capsules.unfold(0, window.side, window.stride).unfold(1, window.side, window.stride)
+    return rearrange(patches, "wy wx type y x -> (wy wx) (y x type)").contiguous()
 
 
-class PrimaryMatrices(nn.Module):
-    """A 4x4 pose and an activation's logit for each type, at each position."""
-
-    def __init__(self, *, channels: int, types: int) -> None:
-        super().__init__()
-        # 1x1 convolutions, written as linear maps so that each pose comes out contiguous.
-        self.pose = nn.Linear(channels, types * 16)
-        self.logit = nn.Linear(channels, types)
-
-    def forward(self, features: Maps) -> tuple[Poses, Logits]:
-        positions = rearrange(features, "b channel y x -> b (y x) channel")
-        pose = rearrange(self.pose(positions), "b at (type pose) -> b (at type) pose", pose=16)
-        return pose.float(), self.logit(positions).flatten(1).float()
+def _coordinates(grid: Grid) -> Float[Tensor, "child 2"]:
+    scaled = (torch.arange(grid.side) + 0.5) / grid.side - 0.5
+    places = torch.cartesian_prod(scaled, scaled)
+    return repeat(places, "at yx -> (at type) yx", type=grid.types).contiguous()
 
 
-class MatrixCapsules(nn.Module):
-    """Parents over windows of the grid below. With no `kernel`, it is the class layer: one
-    window, in which a type's weights serve all positions and coordinates join the votes."""
+class CapsuleLayer(nn.Module):
+    """Parents over windows of the grid below, or with no `window`, over all of it.
+
+    A pose is read as rows of k entries: one row for a vector, and k for a matrix. With
+    `coordinates`, each child's position joins its votes. With `uniform`, nothing is routed.
+    """
 
     windows: Int[Tensor, "window child"]
-    offset: Float[Tensor, "child 2"]
+    offset: Float[Tensor, "child 2"] | None
 
     def __init__(
         self,
         name: str,
         *,
         below: Grid,
-        types: int,
-        iterations: int,
-        kernel: int | None = None,
-        stride: int = 1,
+        weight: Weight,
+        routing: Router,
+        window: Window | None = None,
+        coordinates: bool = False,
+        uniform: bool = False,
     ) -> None:
         super().__init__()
-        span = kernel or below.side
-        self.name, self.below = name, below
-        self.above = below.above(name, types=types, kernel=span, stride=stride)
-        shared = below.types * (kernel or 1) ** 2
-        self.weight = nn.Parameter(0.5 * torch.eye(4) + 0.35 * torch.randn(shared, types, 4, 4))
-        self.routing = EmRouting(parents=types, iterations=iterations)
-        scaled = torch.zeros(span) if kernel else (torch.arange(span) + 0.5) / span - 0.5
-        offset = repeat(torch.cartesian_prod(scaled, scaled), "at yx -> (at t) yx", t=below.types)
-        self.register_buffer(
-            "windows", _windows(below, span, stride).contiguous(), persistent=False
-        )
-        self.register_buffer("offset", offset.contiguous(), persistent=False)
+        window = window or Window(below.side)
+        self.name, self.below, self.uniform = name, below, uniform
+        self.above = below.above(name, types=weight.shape[1], window=window)
+        self.weight, self.routing = nn.Parameter(weight), routing
+        offset = _coordinates(below) if coordinates else None
+        self.register_buffer("windows", _windows(below, window), persistent=False)
+        self.register_buffer("offset", offset, persistent=False)
+
+    def transforms(self) -> Weight:
+        return self.weight
+
+    def _in_parts(self, children: Children, change: Intervention) -> tuple[Pose, Logit]:
+        images, (_, parents, k, columns) = len(children.pose), children.weight.shape
+        each = self.windows.numel() * parents * children.pose.shape[-1] // k * columns
+        size = max((_PART_ON_CPU if children.pose.is_cpu else _PART_ON_GPU) // each, 1)
+        if not self.routing.stores_votes(children) or size >= images:
+            return self.routing(children, change)
+        again = torch.is_grad_enabled() and each * images > _MOST_KEPT
+        found = [
+            checkpoint(self.routing, part, change, use_reentrant=False, preserve_rng_state=False)
+            if again
+            else self.routing(part, change)
+            for part in children.split(size)
+        ]
+        pose, logit = map(torch.cat, zip(*found, strict=True))
+        return pose, logit
 
     def forward(
-        self, pose: Poses, logit: Logits, trace: Trace | None, change: Intervention
-    ) -> tuple[Poses, Logits]:
-        activation = logit.sigmoid() * _audible(self.below, change, logit)
+        self,
+        pose: Poses,
+        logit: Presences,
+        trace: Trace | None,
+        change: Intervention,
+        parents: Poses | None = None,
+    ) -> tuple[Poses, Presences]:
+        below, types = self.below, self.above.types
+        if pose.shape[1] > below.capsules:
+            # Each type's poses at all positions become one vector, no longer than its parts.
+            logit = logit.unflatten(1, (-1, below.types))
+            pose = rearrange(pose, "b (at type) h -> b type (at h)", type=below.types)
+            pose, logit = pose / logit.shape[1] ** 0.5, logit.mean(1)
         fused = trace is None or (trace.brief and self.name != "class")
-        pose = (fast_normalise if fused else normalise)(pose)
-        children = Children(pose, activation, self.windows, self.weight, self.offset)
-        if trace is None or fused:
-            pose, logit = self.routing(children, change)
-        else:
-            pose, logit, trace.routing[self.name] = self.routing.traced(children, change)
+        pose, activation = self.routing.admit(pose, logit, fused=fused)
+        if change.silenced and change.silenced[0] == below.name:
+            kinds = torch.arange(below.capsules, device=pose.device) % below.types
+            heard = kinds != change.silenced[1]
+            pose, activation = pose * heard[:, None], activation * heard
+        if self.uniform:
+            change = replace(change, iterations=1, uniform_routing=True)
+        before = None if parents is None else parents.unflatten(1, (-1, types))
+        children = Children(pose, activation, self.windows, self.transforms(), self.offset, before)
+        # Routing's sums and densities need float32, whatever the convolutions use.
+        with torch.autocast(pose.device.type, enabled=False):
+            if trace is None or fused:
+                pose, logit = self._in_parts(children, change)
+            else:
+                pose, logit, trace.routing[self.name] = self.routing.traced(children, change)
         if trace is not None:
-            trace.capsules[self.below.name] = Capsules(children.pose, activation)
-            trace.wiring[self.name] = Wiring(self.below, self.above, self.windows, self.weight)
+            trace.capsules[below.name] = Capsules(children.pose, activation)
+            shifted = self.offset is not None
+            trace.wiring[self.name] = Wiring(
+                below, self.above, self.windows, children.weight, shifted
+            )
         return pose.flatten(1, 2), logit.flatten(1)
 
 
-class PrimaryVectors(nn.Module):
-    """Squashed vectors from a 3x3 convolution of stride 2."""
-
-    def __init__(self, *, channels: int, types: int, width: int) -> None:
-        super().__init__()
-        self.width = width
-        self.conv = nn.Conv2d(channels, types * width, 3, stride=2, padding=1)
-
-    def forward(self, features: Maps) -> Poses:
-        pattern = "b (type pose) y x -> b (y x type) pose"
-        return squash(rearrange(self.conv(features), pattern, pose=self.width).float())
+def vector_weights(children: int, parents: int, k: int, columns: int) -> Weight:
+    """Scaled so that a parent's summed votes start near length one, where squash is steepest."""
+    return parents / (children * columns) ** 0.5 * torch.randn(children, parents, k, columns)
 
 
-class VectorClasses(nn.Module):
-    """One vector a class, with a weight matrix for each child and class."""
-
-    def __init__(self, *, below: Grid, classes: int, width: int, iterations: int) -> None:
-        super().__init__()
-        self.below, self.iterations = below, iterations
-        # Scaled so that a class's summed votes start near length one, where squash is steepest.
-        scale = classes / (below.capsules * width) ** 0.5
-        self.weight = nn.Parameter(scale * torch.randn(below.capsules, classes, width, width))
-
-    def forward(self, pose: Poses, trace: Trace | None, change: Intervention) -> Logits:
-        pose = (pose.mT * _audible(self.below, change, pose)).mT
-        votes = einsum(pose, self.weight, "b i k, i j k h -> b i j h")  # Eq. 6
-        activation = pose.norm(dim=-1)
-        logit, routing = route_by_agreement(
-            votes[:, None], activation[:, None], self.iterations, change
-        )
-        if trace is not None:
-            below, side = self.below, self.below.side
-            above = below.above("class", types=logit.shape[-1], kernel=side, stride=1)
-            trace.routing["class"] = routing
-            trace.capsules[below.name] = Capsules(pose, activation)
-            trace.wiring["class"] = Wiring(below, above, _windows(below, side, 1), self.weight)
-        return logit[:, 0]
+def vector_classes(
+    below: Grid, classes: int, widths: tuple[int, int], iterations: int
+) -> CapsuleLayer:
+    """One vector a class by dynamic routing, with a weight matrix for each child and class."""
+    weight = vector_weights(below.capsules, classes, *widths)
+    return CapsuleLayer("class", below=below, weight=weight, routing=DynamicRouting(iterations))

@@ -1,6 +1,6 @@
 """What every model offers."""
 
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from aoc_app.core.intervention import UNCHANGED, Intervention
@@ -33,6 +33,12 @@ class Classifier(nn.Module):
     ) -> Logits:
         images = erase(images, *change.erased) if change.erased else images
         return self.classify(images, trace, change)
+
+    def with_penalty(
+        self, images: Images, labels: Int[Tensor, " batch"]
+    ) -> tuple[Logits, Float[Tensor, " batch"] | float]:
+        """For training: the logits, and a loss of the model's own, such as a decoder's."""
+        return self(images), 0.0
 
     def trace(
         self, images: Images, change: Intervention = UNCHANGED, *, brief: bool = False

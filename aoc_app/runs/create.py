@@ -12,12 +12,15 @@ from aoc_app.core.devices import ALL_GPUS
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes
 from aoc_app.core.paths import runs_dir
-from aoc_app.core.settings import RECIPES, ModelSettings, class_number
+from aoc_app.core.settings import class_number
 from aoc_app.data.loading import load_dataset
 from aoc_app.models.registry import find_variant
 from aoc_app.runs.listing import remember
 from aoc_app.runs.record import RECORD, Record, write_record
 from aoc_app.runs.run import START, Run, load_run
+
+# The part of a model that each of its settings acts on.
+NEEDS = {"iterations": "iterations", "alpha": "octaves", "cbam_kernel": "attention"}
 
 
 def _shares(entries: tuple[str, ...], names: tuple[str, ...]) -> dict[str, float]:
@@ -46,6 +49,7 @@ class Request:
     device: str = "auto"
     seed: int = 0
     epochs: int | None = None
+    steps: int | None = None
     learning_rate: float | None = None
     batch_size: int | None = None
     iterations: int | None = None
@@ -64,13 +68,14 @@ class Request:
 
     def record(self) -> Record:
         """Checks everything that can be checked before training starts."""
-        find_variant(self.variant)
-        if self.recipe not in RECIPES:
-            choices = ", ".join(RECIPES)
-            raise UserError(f"There is no recipe '{self.recipe}'. Choose from: {choices}.")
+        variant = find_variant(self.variant)
+        for setting, part in NEEDS.items():
+            if getattr(self, setting) is not None and not variant.has(part):
+                flag = setting.replace("_", "-")
+                raise UserError(f"{self.variant} has no {part}, so it takes no --{flag}.")
         if not 0 <= self.seed < 2**32:
             raise UserError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
-        model, training = self._over(ModelSettings()), self._over(RECIPES[self.recipe])
+        model, training = self._over(variant.settings), self._over(variant.recipe(self.recipe))
         dataset = load_dataset(self.dataset)
         names, thinned = dataset.info.class_names, _shares(self.thin, dataset.info.class_names)
         counts = zip(names, dataset.counts("train").tolist(), strict=True)

@@ -35,6 +35,11 @@ class Record:
     selected_epoch: int | None = None
     finished: bool = False
 
+    @property
+    def steps_an_epoch(self) -> int:
+        whole = max(sum(self.train_counts) // self.training.batch_size, 1)
+        return min(whole, self.training.steps or whole)
+
 
 def read_record(folder: Path) -> Record:
     return read_versioned(folder / RECORD, Record, FORMAT)

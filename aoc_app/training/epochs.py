@@ -47,6 +47,7 @@ class Epochs:
         shape = learner.steps_an_epoch, learner.batch_size
         order = random.choice(self.rows, shape, replace=self.chances is not None, p=self.chances)
         dice = 2 * random.random((*shape, DICE), np.float32) - 1
+        torch.manual_seed(int(random.integers(2**32)))  # for dropout
         mine = (torch.from_numpy(part[:, self.team.share]).to(device) for part in (order, dice))
         for rows, throws in zip(*mine, strict=True):
             pixels = self.images[

@@ -12,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from aoc_app.core.devices import has_bfloat16
 from aoc_app.core.settings import Recipe
 from aoc_app.data.augment import as_input, augment
+from aoc_app.models.base import Classifier
 from aoc_app.models.registry import find_variant
 from aoc_app.runs.record import Record
 from aoc_app.runs.run import new_model
@@ -29,7 +30,8 @@ Batch = tuple[
 def learning_rate(recipe: Recipe, progress: float) -> float:
     """A function of progress alone, so it scales to any run and resuming needs no state."""
     if not recipe.one_cycle:
-        return recipe.learning_rate
+        epochs_done = int(progress * recipe.epochs + 1e-9)
+        return recipe.learning_rate / 2 ** (epochs_done // recipe.halving if recipe.halving else 0)
     rising = 0.04 + 0.96 * progress / WARM_UP
     falling = (1 + math.cos(math.pi * max(progress - WARM_UP, 0) / (1 - WARM_UP))) / 2
     return recipe.learning_rate * min(rising, falling)
@@ -39,11 +41,34 @@ def _floats(model: nn.Module) -> list[Tensor]:
     return [tensor for tensor in model.state_dict().values() if tensor.is_floating_point()]
 
 
+def _optimizer(recipe: Recipe, learning: list[nn.Parameter]) -> torch.optim.Optimizer:
+    # Decay would only hold back the gains, the biases and routing's betas.
+    groups = [
+        {"params": [p for p in learning if (p.ndim > 1) == decays]}
+        | {"weight_decay": recipe.weight_decay * decays}
+        for decays in (True, False)
+    ]
+    if recipe.optimizer == "sgd":
+        return torch.optim.SGD(groups, momentum=0.9)
+    return torch.optim.Adam(groups, fused=True, decoupled_weight_decay=recipe.optimizer == "adamw")
+
+
+class _WithPenalty(nn.Module):
+    """DistributedDataParallel follows only what `forward` does."""
+
+    def __init__(self, model: Classifier) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor | float]:
+        return self.model.with_penalty(images, labels)
+
+
 class Learner:
     def __init__(self, record: Record, team: Team) -> None:
         self.record, self.team, recipe = record, team, record.training
         self.batch_size = min(recipe.batch_size, sum(record.train_counts))
-        self.steps_an_epoch = sum(record.train_counts) // self.batch_size
+        self.steps_an_epoch = record.steps_an_epoch
         self.steps = self.steps_an_epoch * recipe.epochs
         torch.manual_seed(record.seed)
         self.model = new_model(record).to(team.device)
@@ -54,15 +79,11 @@ class Learner:
         learning = [p for p in self.model.parameters() if p.requires_grad]
         routing = find_variant(record.variant).routing
         self.objective = Objective(recipe, routing, record.train_counts).to(team.device)
-        # Decay would only hold back the gains, the biases and routing's betas.
-        groups = [
-            {"params": [p for p in learning if (p.ndim > 1) == decays]}
-            | {"weight_decay": recipe.weight_decay * decays}
-            for decays in (True, False)
-        ]
-        self.optimizer = torch.optim.AdamW(groups, fused=True)
+        self.optimizer = _optimizer(recipe, learning)
         self.bfloat16 = has_bfloat16(team.device)
-        self._network = DistributedDataParallel(self.model) if team.size > 1 else self.model
+        self._network: nn.Module = _WithPenalty(self.model)
+        if team.size > 1:
+            self._network = DistributedDataParallel(self._network)
         self.graph: Backprop | None = None
 
     def backprop(
@@ -76,14 +97,16 @@ class Learner:
             where = "cpu" if images.device.type == "mps" else images.device
             images = augment(images.to(where), dice.to(where), self.record.data).to(images.device)
         with torch.autocast(images.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
-            logits = self._network(images)
-        loss = self.objective(logits, labels, progress).sum()
+            logits, penalty = self._network(images, labels)
+        loss = (self.objective(logits, labels, progress) + penalty).sum()
         # Processes' gradients are averaged, and their shares of a batch may differ in size.
         (loss * (self.team.size / self.batch_size)).backward()
         return torch.stack([loss.detach(), (logits.argmax(1) == labels).sum()])
 
     def capture(self, example: Batch, other: Batch) -> None:
-        if self.team.device.type == "cuda" and self.team.size == 1:
+        # With dropout, a graph could not be checked against a plain step.
+        random = any(isinstance(part, nn.Dropout1d) for part in self.model.modules())
+        if self.team.device.type == "cuda" and self.team.size == 1 and not random:
             half = torch.full((), 0.5, device=self.team.device)
             self.graph = graphed(self.backprop, self.model, [*example, half], [*other, half])
 
@@ -102,7 +125,7 @@ class Learner:
 
     def batch_that_fits(self, batch: Batch) -> int | None:
         """After running out of memory: the largest half, quarter and so on that does not."""
-        self._network, size = self.model, len(batch[0])
+        self._network, size = _WithPenalty(self.model), len(batch[0])
         while (size := size // 2) >= 2:
             with suppress(torch.OutOfMemoryError):
                 pixels, labels, dice = (part[:size] for part in batch)

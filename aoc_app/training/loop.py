@@ -92,7 +92,9 @@ def _fit(epochs: Epochs, state: Checkpoint, reporter: _Reporter) -> Record:
 
 
 def _finish(run: Run, dataset: Dataset, device: torch.device) -> Run:
-    splits = [split for split in SPLITS if split != "test" or not run.record.skip_test]
+    # Where epochs were cut short, scoring the training split could outlast the training.
+    left_out = {"test": run.record.skip_test, "train": run.record.training.steps}
+    splits = [split for split in SPLITS if not left_out.get(split)]
     logits = {split: split_logits(run, dataset, split, str(device)) for split in splits}
     write_json(run.folder / METRICS, {s: score_split(run, dataset, s, logits[s]) for s in splits})
     write_record(run.folder, record := replace(run.record, finished=True))

@@ -1,7 +1,5 @@
 """The losses. Each gives one value an image, so that callers can weigh them."""
 
-from typing import Literal
-
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float, Int
@@ -37,9 +35,7 @@ class Objective(nn.Module):
 
     log_prior: Float[Tensor, " class"]
 
-    def __init__(
-        self, recipe: Recipe, routing: Literal["em", "dynamic"], counts: tuple[int, ...]
-    ) -> None:
+    def __init__(self, recipe: Recipe, routing: str | None, counts: tuple[int, ...]) -> None:
         super().__init__()
         self.recipe, self.routing = recipe, routing
         seen = torch.tensor(counts).clamp(min=1)

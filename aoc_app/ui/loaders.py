@@ -19,7 +19,9 @@ T = TypeVar("T")
 # Each rerun is a new thread, and each new thread would start a team and a heap of its own.
 _tracer = ThreadPoolExecutor(1, thread_name_prefix="aoc-trace")
 _runs: LRUCache[object, Run] = LRUCache(16)
-_traces: LRUCache[object, Trace] = LRUCache(72)
+_traces: LRUCache[object, Trace] = LRUCache(
+    450 << 20, lambda trace: (1 << 20) + sum(part.nbytes for part in trace.tensors().values())
+)
 _results: LRUCache[object, Any] = LRUCache(48)
 _guard = threading.Lock()
 

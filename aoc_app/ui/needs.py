@@ -1,5 +1,7 @@
 """When a page lacks a run, data or a part of the model, it says so and offers a way on."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
 from aoc_app.core.access import read_only
@@ -10,10 +12,19 @@ from aoc_app.data.loading import MissingDataset, load_dataset
 from aoc_app.figures.marks import verdict
 from aoc_app.jobs.estimate import estimate
 from aoc_app.metrics import softmax
+from aoc_app.models.registry import VARIANTS, find_variant
 from aoc_app.ui import navigation
 from aoc_app.ui.selection import Selection, View
 from aoc_app.ui.sidebar import source_title
 from aoc_app.ui.widgets import complain, literal
+
+_PARTS = {
+    "octaves": "high and low branches",
+    "attention": "attention gates",
+    "routing": "capsules",
+    "activations": "capsule activations",
+    "decoder": "decoder",
+}
 
 
 def training_time(source: str, variant: str, epochs: int, device: str = "auto") -> str:
@@ -21,8 +32,7 @@ def training_time(source: str, variant: str, epochs: int, device: str = "auto") 
     count = entry.counts["train"] if entry else len(load_dataset(source).labels["train"])
     size = entry.size if entry else load_dataset(source).info.size
     kind = "cuda" if device.startswith(("cuda", "all")) else pick_device(device).type
-    phrase = estimate(variant, count * epochs, size, kind)
-    return f"It takes {phrase}." if phrase else ""
+    return f"It takes {estimate(variant, count * epochs, size, kind)}."
 
 
 def offer_download(entry: Entry) -> None:
@@ -63,11 +73,20 @@ def need_view(selection: Selection) -> View:
     return selection.view
 
 
-def offer_variant(selection: Selection, part: str, variant: str = "aoc-caps") -> None:
-    st.info(f"{selection.variant} has no {part}.")
-    st.button(
-        f"Switch to {variant}", on_click=selection.select_pair, args=[selection.source, variant]
-    )
+def needing(part: str, selection: Selection, draw: Callable[[], object]) -> Callable[[], None]:
+    """`draw`, unless the variant lacks the part. Then it says so, and offers one that has it."""
+
+    def guarded() -> None:
+        if find_variant(selection.variant).has(part):
+            draw()
+            return
+        able = [name for name, variant in VARIANTS.items() if variant.has(part)]
+        other = next((name for name in able if selection.runs_of(selection.source, name)), able[0])
+        st.info(f"{selection.variant} has no {_PARTS[part]}.")
+        pair = selection.source, other
+        st.button(f"Switch to {other}", on_click=selection.select_pair, args=pair)
+
+    return guarded
 
 
 def say_prediction(view: View) -> None:

@@ -2,25 +2,39 @@
 
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float
-from torch import Tensor, nn
+from torch import nn
 
 from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.trace import Routing
-from aoc_app.kernels.choice import kernel_for
-from aoc_app.kernels.reference import Children, Gaussians, Moments, ReferenceSweep, Sweep
+from aoc_app.kernels.choice import fast_normalise, kernel_for
+from aoc_app.kernels.reference import (
+    Children,
+    Gaussians,
+    Kernel,
+    Moments,
+    ReferenceSweep,
+    Sweep,
+    normalise,
+)
+from aoc_app.layers.routing.router import Logit, Pose, Poses, Presences, Router
 
-Pose = Float[Tensor, "batch window parent pose"]
-Logit = Float[Tensor, "batch window parent"]
 
-
-class EmRouting(nn.Module):
+class EmRouting(Router):
     def __init__(self, *, parents: int, iterations: int) -> None:
         super().__init__()
         self.iterations = iterations
         self.beta_a = nn.Parameter(torch.zeros(parents))
         self.beta_u = nn.Parameter(torch.zeros(parents))
         self.log_gain = nn.Parameter(torch.zeros(()))  # the paper's lambda, learned
+
+    def admit(self, pose: Poses, logit: Presences, *, fused: bool) -> tuple[Poses, Presences]:
+        return (fast_normalise if fused else normalise)(pose), logit.sigmoid()
+
+    def _kernel(self, children: Children) -> Kernel:
+        return kernel_for(children.pose) if children.weight.shape[2:] == (4, 4) else ReferenceSweep
+
+    def stores_votes(self, children: Children) -> bool:
+        return self._kernel(children) is ReferenceSweep
 
     def _iterate(self, sweep: Sweep, change: Intervention) -> list[tuple[Moments, Logit]]:
         steps, parents = [], None
@@ -35,7 +49,7 @@ class EmRouting(nn.Module):
         return steps
 
     def forward(self, children: Children, change: Intervention = UNCHANGED) -> tuple[Pose, Logit]:
-        sweep = kernel_for(children.pose)(children)
+        sweep = self._kernel(children)(children)
         moments, logit = self._iterate(sweep, change)[-1]
         return moments.mean, logit
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from aoc_app.analysis.routing import entropy, grids
+from aoc_app.analysis.routing import entropy, grids, unused_positions
 from aoc_app.analysis.survey import SAMPLE, Survey, entropy_by_class, survey
 from aoc_app.data.phantoms import scenes
 from aoc_app.figures.charts import chart, line
-from aoc_app.figures.palette import ACCENT, GREY, WRONG
+from aoc_app.figures.palette import ACCENT, AMBER, GREY, WRONG
 from aoc_app.figures.tree import favourites, parse_trees
 from aoc_app.ui.selection import View, select
 from aoc_app.ui.widgets import choose, plot, show
@@ -37,13 +37,13 @@ def tree(view: View, *, brief: bool = False) -> None:
     reading += " Blue outlines are the true parts." * known
     if not brief:
         reading += " A patch marks a position: the capsule's receptive field is larger."
-        reading += " Hatched positions enter no window." * (len(view.trace.routing) > 1)
+        reading += " Hatched positions enter no window." * bool(unused_positions(view.trace))
     show(parse_trees(view.trace, subject, [subject.predicted, second or 0], parts), "tree", reading)
 
 
 def types(view: View) -> None:
     layers = grids(view.trace)
-    layer = choose("Layer", list(layers), f"types of {len(layers)}", label_visibility="collapsed")
+    layer = choose("Layer", list(layers), f"types of {list(layers)}", label_visibility="collapsed")
     found = surveyed(view)
     show(
         favourites(view.part, layers[layer], found.peak[layer], found.peak_at[layer]),
@@ -56,15 +56,17 @@ def types(view: View) -> None:
 
 def agreement(view: View) -> None:
     routing, (left, right) = view.trace.routing, st.columns(2)
-    iterations = np.arange(1, len(routing["class"].assignment) + 1)
+    iterations = {name: np.arange(len(part.assignment)) + 1 for name, part in routing.items()}
     axes: dict[str, Any] = {"yaxis_range": [0, 1.03], "xaxis_dtick": 1}
     with left:
         layer = choose(
-            "Layer to compare classes in", list(routing), f"agreement of {len(routing)}", "class"
+            "Layer to compare classes in", list(routing), f"agreement of {list(routing)}", "class"
         )
         series = [
-            line(name, iterations, entropy(part).numpy(), colour)
-            for (name, part), colour in zip(routing.items(), (GREY, ACCENT, WRONG), strict=False)
+            line(name, iterations[name], entropy(part).numpy(), colour)
+            for (name, part), colour in zip(
+                routing.items(), (GREY, ACCENT, WRONG, AMBER), strict=False
+            )
         ]
         plot(
             chart(
@@ -85,7 +87,7 @@ def agreement(view: View) -> None:
             lambda report: entropy_by_class(view.run.model, view.part, len(view.names), report),
         )[layer]
         series = [
-            line(name, iterations, values, colour)
+            line(name, iterations[layer], values, colour)
             for name, values, colour in zip(view.names, by_class, view.subject.colours, strict=True)
         ]
         plot(

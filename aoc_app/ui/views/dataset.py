@@ -37,7 +37,9 @@ def size_picker(entry: Entry, selection: Selection) -> None:
 def about(entry: Entry) -> None:
     st.markdown(literal(entry.description))
     source = "Built in."
-    if entry.url:
+    if entry.loader:
+        source = f"From [its makers]({entry.url}). A seeded tenth of its training set validates."
+    elif entry.url:
         source = "From [MedMNIST](https://medmnist.com) by Yang et al., who credit its makers: "
         source += f"[the file]({entry.url})."
     st.markdown(f"{source} Licence: **{entry.licence}**.")

@@ -19,9 +19,20 @@ from aoc_app.figures.marks import Subject
 from aoc_app.figures.palette import ACCENT, GREY, WRONG
 from aoc_app.inference.splits import split_logits
 from aoc_app.models.base import erase
+from aoc_app.models.registry import find_variant
 from aoc_app.ui import loaders
 from aoc_app.ui.selection import View
 from aoc_app.ui.widgets import choose, choose_class, literal, plot, show
+
+# Each intervention, and the part of a model that it needs.
+_CHANGES = {
+    "Branch off": "octaves",
+    "Iterations": "iterations",
+    "Uniform routing": "routing",
+    "Silence a type": "routing",
+    "Erase a patch": "routing",
+    "Open a gate": "attention",
+}
 
 
 def changed_recall(view: View, change: Intervention) -> tuple[np.ndarray, np.ndarray]:
@@ -58,12 +69,9 @@ def show_change(view: View, change: Intervention) -> None:
 
 
 def _choose_change(view: View) -> Intervention:
-    kinds = ["Branch off", "Iterations", "Uniform routing", "Silence a type", "Erase a patch"]
-    kinds += ["Open a gate"] * (view.trace.branches["high1"].spatial_attention is not None)
-    kind, size = (
-        choose("Change", kinds, f"change of {len(kinds)}", label_visibility="collapsed"),
-        len(view.image),
-    )
+    variant, size = find_variant(view.run.record.variant), len(view.image)
+    kinds = [kind for kind, part in _CHANGES.items() if variant.has(part)]
+    kind = choose("Change", kinds, f"change of {kinds}", label_visibility="collapsed")
     with st.container(horizontal=True, gap="medium"):
         if kind == "Branch off":
             return Intervention(branch_off=choose("Switch off", ["high", "low"], "branch"))
@@ -74,7 +82,7 @@ def _choose_change(view: View) -> Intervention:
             )
         if kind == "Silence a type":
             layers = grids(view.trace)
-            layer = choose("Layer", list(layers), f"silenced of {len(layers)}")
+            layer = choose("Layer", list(layers), f"silenced of {list(layers)}")
             return Intervention(silenced=(layer, st.slider("Type", 0, layers[layer].types - 1)))
         if kind == "Erase a patch":
             top, left = (st.slider(name, 0, size - 1, size // 3) for name in ("Top", "Left"))
@@ -151,7 +159,7 @@ def _probe(view: View, target: int) -> None:
         chart(series, f"R² on the {split} split", height=280),
         "probe",
         "A linear map is fitted on this class's training images, from the class capsule's pose or "
-        "from the 64 pooled convolutional features. 1 is the true pose, and 0 a guess.",
+        "from the pooled convolutional features. 1 is the true pose, and 0 a guess.",
     )
 
 

@@ -40,7 +40,7 @@ def one_image(view: View) -> None:
         view.subject,
         surveyed(view, "train").embedding,
     )
-    query = view.trace.routing["class"].mean[-1, 0].flatten().numpy()
+    query = view.trace.embedding.numpy()
     usable = np.isin(
         np.arange(len(train)), training_rows(train.labels, view.run.record.train_counts)
     )
@@ -63,30 +63,31 @@ def one_image(view: View) -> None:
         entries.append(
             (f"The nearest that it gets right: training image {row}", other.trace, other.subject)
         )
+    between = "the class capsules' poses" if view.trace.routing else "the pooled features"
     show(
         evidence(entries),
         "evidence",
-        "Distance is between the class capsules' poses. If the wrong class's neighbours are the "
+        f"Distance is between {between}. If the wrong class's neighbours are the "
         "nearer, training has shown the model little like this image under its true name.",
+    )
+
+
+def _type_usage(view: View) -> None:
+    layers, names = list(grids(view.trace)), view.names
+    look = {"label_visibility": "collapsed", "size": "small"}
+    layer = choose("Layer", layers, f"usage of {layers}", layers[-1], **look)
+    usage = class_means(surveyed(view).usage[layer], view.part.labels, len(names))
+    show(
+        diagnosis.type_usage(usage, names),
+        "usage",
+        "Do rare classes get capsules of their own? They do if a column is red in their row alone.",
     )
 
 
 def each_class(view: View) -> None:
     found, labels, names = surveyed(view), view.part.labels, view.names
-    layers = list(grids(view.trace))
-    layer = choose(
-        "Layer",
-        layers,
-        f"usage of {len(layers)}",
-        layers[-1],
-        label_visibility="collapsed",
-        size="small",
-    )
-    show(
-        diagnosis.type_usage(class_means(found.usage[layer], labels, len(names)), names),
-        "usage",
-        "Do rare classes get capsules of their own? They do if a column is red in their row alone.",
-    )
+    if view.trace.routing["class"].has_activations:
+        _type_usage(view)
     left, right = st.columns(2)
     with left:
         correct = view.logits().argmax(1) == labels
@@ -98,6 +99,8 @@ def each_class(view: View) -> None:
         plot(
             figure, "entropy", "Longer bars mean that the children are more divided among classes."
         )
+    if not view.trace.branches:
+        return
     with right:
         intact, no_high = changed_recall(view, Intervention(branch_off="high"))
         no_low = changed_recall(view, Intervention(branch_off="low"))[1]

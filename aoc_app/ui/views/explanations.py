@@ -30,7 +30,8 @@ def explanations(view: View) -> None:
     show(
         attribution_maps(view.image, found.maps),
         "attributions",
-        "Amber is what each method holds to matter. CBAM's map is the same for every class.",
+        "Amber is what each method holds to matter."
+        + " CBAM's map is the same for every class." * ("CBAM" in found.maps),
     )
     left, right = st.columns([2, 1])
     colours = dict(zip(found.maps, class_colours(len(found.maps)), strict=True))
@@ -55,6 +56,8 @@ def explanations(view: View) -> None:
             "deletion",
             "A map that the model depends on falls faster than Random. The legend gives each mean.",
         )
+    if not found.branches:
+        return
     with right:
         names = ["High branch", "Low branch", "Around both"]
         plot(

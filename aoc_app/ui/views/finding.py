@@ -7,6 +7,7 @@ import streamlit as st
 from aoc_app.analysis.failures import flatten, image_table, named_csv, suspected_labels
 from aoc_app.figures.diagnosis import embedding_map
 from aoc_app.inference.splits import cached
+from aoc_app.models.registry import find_variant
 from aoc_app.ui.selection import View
 from aoc_app.ui.views.capsules import surveyed
 from aoc_app.ui.views.galleries import paged_gallery
@@ -56,7 +57,9 @@ def filtered(view: View) -> None:
     table = table[
         table["confidence"].between(*columns[3].slider("Confidence", 0.0, 1.0, (0.0, 1.0)))
     ]
-    order, ascending = _ORDERS[columns[4].selectbox("First", _ORDERS)]
+    routed = find_variant(view.run.record.variant).has("routing")
+    orders = [title for title, (name, _) in _ORDERS.items() if routed or name != "entropy"]
+    order, ascending = _ORDERS[columns[4].selectbox("First", orders)]
     if order == "entropy":
         table = table.assign(entropy=surveyed(view).entropy[table.index])
     _gallery_and_export(view, table.sort_values(order, ascending=ascending), "gallery", order, 3)
@@ -76,7 +79,7 @@ def on_a_map(view: View) -> None:
     event = plot(
         embedding_map(points, table, view.names, view.label),
         f"map of {view.run.name} {view.split} by {method}",
-        "Images whose class capsules have like poses lie together, coloured by true class; a cross "
+        "Images that the model represents alike lie together, coloured by true class; a cross "
         "is a mistake. Drag a loop around some to see them below.",
         on_select="rerun",
         selection_mode=("lasso", "box", "points"),

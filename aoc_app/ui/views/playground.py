@@ -32,8 +32,8 @@ def free_play() -> None:
         clutter=columns[5].slider("Clutter", 0, 6),
     )
     reading = (
-        f"{ARROWS} Both rows get the same votes and run the model's own routing code, with weights "
+        f"{ARROWS} All rows get the same votes and run the model's own routing code, with weights "
         "set from the shapes. Dynamic routing sums the votes where EM fits a Gaussian, so it "
-        "rewards long votes as well as close ones."
+        "rewards long votes as well as close ones. IDPA has no activations: its bars are shares."
     )
     show(playground(scene, route_scene(scene)), "playground", reading, last_step=True)

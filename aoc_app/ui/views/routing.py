@@ -10,7 +10,7 @@ from aoc_app.analysis.votes import open_vote
 from aoc_app.figures import routing as pictures
 from aoc_app.figures.arithmetic import vote_equations, vote_grids
 from aoc_app.figures.palette import ACCENT
-from aoc_app.figures.stepper import step_through
+from aoc_app.figures.stepper import MOST_DOTS, step_through
 from aoc_app.ui.selection import View
 from aoc_app.ui.widgets import choose, show
 
@@ -50,7 +50,7 @@ class Focus:
 def _pick_layer(view: View) -> str:
     layers = list(view.trace.routing)
     return choose(
-        "Layer", layers, f"layer of {len(layers)}", "class", persist_state="page", size="small"
+        "Layer", layers, f"layer of {layers}", "class", persist_state="page", size="small"
     )
 
 
@@ -64,7 +64,7 @@ def _window_picker(focus: Focus) -> None:
     across = view.trace.wiring[focus.layer].above.side
     row, column = divmod(focus.window, across)
     reading = f"Window {row}, {column}. Click the image for another."
-    reading = reading if across > 1 else "The class layer has one window: all of the layer below."
+    reading = reading if across > 1 else "This layer has one window: all of the layer below."
     show(
         pictures.window_picker(view.trace, view.subject, focus.layer, focus.window),
         "windows",
@@ -89,8 +89,9 @@ def assignments(view: View) -> None:
         show(
             pictures.assignments(*where, focus.window, iteration, focus.parent),
             "assignments",
-            "Each column is a child, shared out among the parents in the rows; at iteration 1 "
-            "the shares are equal. Click a row to map that parent.",
+            "Each column is a child, shared out among the parents in the rows. "
+            + "At iteration 1 the shares are equal. " * (count > 1)
+            + "Click a row to map that parent.",
             lambda parent: picks.update(parent=parent),
         )
         show(
@@ -115,11 +116,16 @@ def animation(focus: Focus, width: float = 720) -> None:
         if routing.variance is None
         else "The ellipse is the parent's Gaussian at 2σ"
     )
+    size = "larger if the child is more active, and " * routing.has_activations
+    notes = f" The {MOST_DOTS} most active are drawn." * (routing.votes.shape[1] > MOST_DOTS)
+    notes += " Under IDPA votes change between passes: these are the last." * (
+        routing.kind == "idpa"
+    )
     show(
         step_through(routing, focus.window, parents, width),
         "steps",
-        f"A dot is a child's vote: larger if the child is more active, and stronger in colour the "
-        f"more of it is assigned here. {fit}. Point at a dot to find the same child in each panel.",
+        f"A dot is a child's vote: {size}stronger in colour the more of it is assigned here. "
+        f"{fit}. Point at a dot to find the same child in each panel.{notes}",
         lambda vote: picks.update(child=vote[0], parent=vote[1]),
     )
 
@@ -127,7 +133,7 @@ def animation(focus: Focus, width: float = 720) -> None:
 def arithmetic(focus: Focus) -> None:
     view, layer, picks = focus.view, focus.layer, focus.picks
     routing, wiring = view.trace.routing[layer], view.trace.wiring[layer]
-    if len(routing.assignment) < 2:
+    if len(routing.assignment) < 2 and (routing.score is None or not routing.score.any()):
         st.info("With one iteration every assignment is uniform, so there is nothing to work out.")
         return
 
@@ -152,23 +158,30 @@ def arithmetic(focus: Focus) -> None:
         picker("child", children, child_name)
         picker("parent", parents, lambda j: view.subject.parent_name(layer, j))
         count = len(routing.assignment)
-        iteration = (
-            choose("Iteration", range(2, count + 1), f"worked iteration of {count}", count) - 1
-        )
+        options = range(2 if routing.score is None else count, count + 1)
+        iteration = choose("Iteration", options, f"worked iteration of {options}", count) - 1
     vote = open_vote(view.trace, layer, focus.window, focus.child, focus.parent, iteration)
-    coordinates = layer == "class" and vote.sigma is not None
-    note = " The child's position is added to the top two entries of the last column." * coordinates
+    note = " The child's position is added to the top two entries of the last column."
     show(
         vote_grids(vote),
         "vote",
-        f"The weight is learned, and the pose comes from this image.{note}",
+        f"The weight is learned, and the pose comes from this image.{note * wiring.coordinates}",
     )
     for name, tex in vote_equations(vote, focus.parent).items():
         st.markdown(f"**{name}** &ensp; ${tex}$")
 
 
-def _equations(em: bool) -> None:
-    if not em:
+def _equations(kind: str) -> None:
+    if kind in ("idpa", "receptor"):
+        st.latex(
+            r"V_{ij} = P_i W_{ij} \qquad P_j = \mathrm{LayerNorm}(\textstyle\sum_i r_{ij} V_{ij})"
+        )
+        st.caption(
+            "One linear map turns each class's pose into its logit. This routing is not in the "
+            "AOC-Caps paper."
+        )
+        return
+    if kind == "dynamic":
         st.latex(
             r"V_{ij} = u_i W_{ij} \qquad s_j = \textstyle\sum_i r_{ij} V_{ij} \qquad "
             r"v_j = \frac{\|s_j\|^2}{1 + \|s_j\|^2} \frac{s_j}{\|s_j\|} \qquad a_j = \|v_j\|"
@@ -204,4 +217,4 @@ def step_by_step(view: View) -> None:
     )
     arithmetic(focus)
     with st.expander("The parent's equations, in the paper and in this model"):
-        _equations(view.trace.routing[focus.layer].variance is not None)
+        _equations(view.trace.routing[focus.layer].kind)

@@ -6,18 +6,18 @@ from typing import Any
 import streamlit as st
 
 from aoc_app.core.devices import ALL_GPUS, device_names
-from aoc_app.core.settings import RECIPE_SUMMARIES, RECIPES, REMEDIES, ModelSettings
+from aoc_app.core.settings import RECIPE_SUMMARIES, RECIPES, REMEDIES
 from aoc_app.data.catalogue import entry_of
 from aoc_app.data.loading import load_dataset
-from aoc_app.models.registry import VARIANTS
-from aoc_app.runs.create import Request
+from aoc_app.models.registry import VARIANTS, Variant
+from aoc_app.runs.create import NEEDS, Request
 from aoc_app.ui.selection import Selection
 from aoc_app.ui.sidebar import source_title
 
 
-def _settings(recipe: str) -> dict[str, Any]:
+def _settings(variant: Variant, recipe: str) -> dict[str, Any]:
     """Those that differ from their defaults."""
-    plan, model = RECIPES[recipe], ModelSettings()
+    plan, model = variant.recipe(recipe), variant.settings
     fields: dict[str, tuple[str, Any, dict[str, Any]]] = {
         "epochs": ("Epochs", plan.epochs, {"min_value": 1}),
         "seed": ("Seed", 0, {"min_value": 0}),
@@ -27,6 +27,7 @@ def _settings(recipe: str) -> dict[str, Any]:
         "alpha": ("α, the high share", model.alpha, {"step": 0.125, "format": "%g"}),
         "cbam_kernel": ("CBAM's kernel", model.cbam_kernel, {"min_value": 1, "step": 2}),
     }
+    fields = {k: v for k, v in fields.items() if k not in NEEDS or variant.has(NEEDS[k])}
     columns, changed = st.columns(4), {}
     for i, (name, (label, default, limits)) in enumerate(fields.items()):
         value = columns[i % 4].number_input(label, value=default, key=f"{name} {default}", **limits)
@@ -66,7 +67,8 @@ def request_form(selection: Selection) -> Request:
     )
     st.caption(f"{VARIANTS[request.variant].summary} {RECIPE_SUMMARIES[request.recipe]}")
     with st.expander("More settings"):
-        request = _for_rare_classes(replace(request, **_settings(request.recipe)), selection)
+        settings = _settings(VARIANTS[request.variant], request.recipe)
+        request = _for_rare_classes(replace(request, **settings), selection)
         if entry_of(request.dataset):
             return request
         with st.container(horizontal=True):

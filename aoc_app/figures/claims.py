@@ -1,0 +1,78 @@
+"""Measured results beside quoted ones. A quoted figure is always a hollow grey diamond."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from aoc_app.figures.charts import Series, plain
+from aoc_app.figures.palette import ACCENT, AMBER, GREY
+from aoc_app.figures.picture import WIDE, Picture
+from aoc_app.reproduce.summary import Difference, budget
+from aoc_app.runs.results import ENOUGH_STEPS
+
+Claim = tuple[float, Mapping[str, Sequence[Difference]]]  # quoted, and measured by each source
+_LEFT, _RIGHT, _ROW = 400, 750, 21
+
+
+def _diamond(picture: Picture, x: float, y: float) -> None:
+    outline = f"M{x:.1f} {y - 6}l6 6l-6 6l-6 -6Z"
+    picture.add("path", d=outline, fill="none", stroke=GREY, stroke_width=2)
+
+
+def claim_intervals(claims: Mapping[str, Claim]) -> Picture:
+    found = [d for _, sources in claims.values() for each in sources.values() for d in each]
+    rows = sum(1 + max(sum(map(len, sources.values())), 1) for _, sources in claims.values())
+    picture = Picture(WIDE, 36 + _ROW * rows + 12 * len(claims), "The paper's claims")
+    ends = [quoted for quoted, _ in claims.values()]
+    ends += [end for d in found for end in (d.low, d.mean, d.high)]
+    reach = 1.1 * np.nanmax(np.abs(ends))
+
+    def across(value: float) -> float:
+        return _LEFT + (value / reach + 1) / 2 * (_RIGHT - _LEFT)
+
+    picture.line(across(0), 20, across(0), picture.height)
+    picture.text(across(0) - 8, 10, "← against the claim", "end", size=13, faint=True)
+    picture.text(across(0) + 8, 10, "for it →", size=13, faint=True)
+    y = 36
+    for title, (quoted, sources) in claims.items():
+        picture.text(0, y, title, bold=True)
+        look: dict[str, Any] = {"size": 13, "faint": True, "font_style": "italic"}
+        picture.text(_LEFT - 10, y, "quoted from the paper, 120 epochs", "end", **look)
+        picture.text(_RIGHT + 10, y, f"{quoted:+.3f}", **look)
+        _diamond(picture, across(quoted), y)
+        for (source, each), colour in zip(sources.items(), (ACCENT, AMBER), strict=True):
+            for d in each:
+                y += _ROW
+                seeds = f"{d.seeds} seeds" if d.seeds > 1 else "1 seed"
+                picture.text(_LEFT - 10, y, f"{source}, {d.epochs} epochs, {seeds}", "end", size=13)
+                interval = "no interval"
+                if d.seeds > 1:
+                    interval = f"{d.low:+.3f} to {d.high:+.3f}"
+                    thick = {"stroke": colour, "stroke_width": 3, "opacity": 1}
+                    picture.line(across(d.low), y, across(d.high), y, **thick)
+                picture.add("circle", cx=across(d.mean), cy=y, r=5, fill=colour)
+                picture.text(_RIGHT + 10, y, f"{d.mean:+.3f} ({interval})", size=13)
+                picture.numbers[f"{title}/{source}/{d.epochs}"] = np.array([d.mean, d.low, d.high])
+        if not any(sources.values()):
+            y += _ROW
+            picture.text(_LEFT - 10, y, "not run", "end", size=13)
+        y += _ROW + 12
+    return picture
+
+
+def cost_points(results: pd.DataFrame, cost: str, score: str, colour: str, name: str) -> Series:
+    """One point a run, hollow where it is undertrained."""
+    rows = list(results.itertuples())
+    symbols = ["circle" if row.steps >= ENOUGH_STEPS else "circle-open" for row in rows]
+    return {
+        "type": "scatter",
+        "mode": "markers",
+        "name": name,
+        "x": results[cost].tolist(),
+        "y": results[score].tolist(),
+        "text": [plain(f"{row.variant}, {row.recipe}: {budget(row)}", 40) for row in rows],
+        "hovertemplate": "%{text}<br>%{y:.3f}<extra></extra>",
+        "marker": {"color": colour, "size": 10, "symbol": symbols},
+    }

@@ -1,0 +1,62 @@
+"""Works through trials, with one training process on each device."""
+
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import torch
+
+from aoc_app.core.devices import device_names, pick_device
+from aoc_app.core.errors import UserError
+from aoc_app.core.paths import python_environment
+from aoc_app.jobs.queue import job_of
+from aoc_app.jobs.runner import train_command
+from aoc_app.reproduce.plan import Trial
+from aoc_app.runs.status import LOG, STOP
+
+
+def devices_for(asked: Sequence[str]) -> list[str]:
+    """By default every GPU, or else the CPU. One that is named twice takes two runs at once."""
+    gpus = [name for name in device_names() if name.startswith("cuda")]
+    return [str(pick_device(name)) for name in asked] or gpus or ["cpu"]
+
+
+def run_trials(
+    trials: Sequence[Trial], devices: Sequence[str], tell: Callable[[str], object]
+) -> list[Trial]:
+    """Returns those that did not finish. One failure does not hold up the others."""
+    waiting, taking = deque(trials), threading.Lock()
+    threads = max(torch.get_num_threads() // max(devices.count("cpu"), 1), 1)
+    torch.set_num_threads(threads)  # budgets in minutes are timed in this process
+    environment = python_environment() | {"OMP_NUM_THREADS": str(threads)}
+
+    def train_next(device: str) -> bool:
+        with taking:
+            if not waiting:
+                return False
+            run = waiting.popleft().started(device)
+        tell(f"Training {run.name} on {device}, with {len(waiting)} more to come.")
+        (run.folder / STOP).unlink(missing_ok=True)
+        with (run.folder / LOG).open("ab") as log:
+            command = [*train_command(run.folder), "--device", device]
+            done = subprocess.run(command, stdout=log, stderr=log, env=environment, check=False)
+        if done.returncode:
+            tell(f"{run.name} did not finish: {job_of(run).log_tail(1)}")
+        return True
+
+    def work(device: str) -> None:
+        while True:
+            try:
+                if not train_next(device):
+                    return
+            except (UserError, torch.OutOfMemoryError) as error:
+                tell(f"A run could not start: {error}")
+
+    with ThreadPoolExecutor(len(devices)) as pool:
+        try:
+            list(pool.map(work, devices))
+        finally:  # on Ctrl-C, which stops the training processes too
+            waiting.clear()
+    return [trial for trial in trials if not trial.finished]

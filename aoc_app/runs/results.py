@@ -1,0 +1,90 @@
+"""A finished run as one row: its settings, cost and test scores, without its weights."""
+
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from aoc_app.core.errors import UserError
+from aoc_app.core.paths import shipped_dir
+from aoc_app.models.registry import find_variant
+from aoc_app.runs.run import WEIGHTS, Run
+
+SCORES = {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1_paper": "F1 (Eq. 20)",
+    "auc": "AUC",
+}
+ENOUGH_STEPS = 150  # with fewer, a run is marked as undertrained
+SETTINGS = ["dataset", "official", "variant", "recipe", "changes", "epochs", "steps", "batch_size"]
+_COSTS = ["learning_rate", "parameters", "device", "ms_per_image", "first_loss", "last_loss"]
+COLUMNS = [*SETTINGS, "seed", *_COSTS, *SCORES, "created"]
+MEASURED = "measured.csv"
+
+
+def _changes(run: Run) -> str:
+    """Where it departs from its recipe and variant, other than in its budget."""
+    record, variant = run.record, find_variant(run.record.variant)
+    usual = asdict(variant.recipe(record.recipe)) | asdict(variant.settings)
+    used = asdict(record.training) | asdict(record.model)
+    found = [
+        f"{name.replace('_', ' ')} {value}"
+        for name, value in used.items()
+        if value != usual[name] and name not in ("epochs", "steps", "batch_size")
+    ]
+    found += ["thinned"] * bool(record.thinned) + ["continued"] * bool(record.started_from)
+    return ", ".join(found)
+
+
+def _parameters(run: Run) -> int:
+    """From the file's header, so that no model is built."""
+    import safetensors
+
+    with safetensors.safe_open(run.folder / WEIGHTS, "np") as file:
+        names = [n for n in file.keys() if "running_" not in n and "num_batches" not in n]  # noqa: SIM118
+        return sum(math.prod(file.get_slice(name).get_shape()) for name in names)
+
+
+def _row(run: Run) -> dict[str, Any]:
+    record, history, test = run.record, run.history(), run.metrics()["test"]
+    recipe = record.training
+    return {
+        "dataset": record.data.name,
+        "official": record.data.official,
+        "variant": record.variant,
+        "recipe": record.recipe,
+        "changes": _changes(run),
+        "epochs": recipe.epochs,
+        "steps": recipe.epochs * record.steps_an_epoch,
+        "batch_size": recipe.batch_size,
+        "seed": record.seed,
+        "learning_rate": recipe.learning_rate,
+        "parameters": _parameters(run),
+        "device": record.device,
+        "ms_per_image": round(1000 / history["images_per_second"].median(), 3),
+        "first_loss": history["train_loss"].iloc[0],
+        "last_loss": history["train_loss"].iloc[-1],
+        **{name: dict(test)[name] for name in SCORES},
+        "created": record.created,
+    }
+
+
+def results_of(runs: Iterable[Run]) -> pd.DataFrame:
+    """Those that are finished, readable and scored on the test split."""
+    rows = []
+    for run in runs:
+        with suppress(UserError, KeyError, OSError):
+            rows += [_row(run)] if run.record.finished else []
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+@cache
+def measured() -> pd.DataFrame:
+    """What this project measured, mostly with runs whose weights it does not ship."""
+    return pd.read_csv(shipped_dir() / MEASURED, encoding="utf-8").fillna({"changes": ""})

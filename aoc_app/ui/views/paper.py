@@ -1,0 +1,139 @@
+"""The paper's tables and claims, beside this project's measurements and the user's own runs."""
+
+import pandas as pd
+import streamlit as st
+
+from aoc_app.core.access import read_only, require_writable
+from aoc_app.data.catalogue import find_entry
+from aoc_app.figures.charts import chart
+from aoc_app.figures.claims import claim_intervals, cost_points
+from aoc_app.figures.palette import ACCENT, AMBER
+from aoc_app.jobs.queue import enqueue, job_of
+from aoc_app.models.registry import ROUTINGS
+from aoc_app.reproduce.paper import CLAIMS, DATASETS, TABLES, Table, reported
+from aoc_app.reproduce.plan import Trial
+from aoc_app.reproduce.summary import QUOTED, budget, differences, distinct, table_rows
+from aoc_app.runs.results import SCORES, measured, results_of
+from aoc_app.ui import loaders
+from aoc_app.ui.needs import offer_download, training_time
+from aoc_app.ui.selection import Selection
+from aoc_app.ui.sidebar import source_title
+from aoc_app.ui.widgets import choose, literal, plot, show
+
+_HERE, _YOURS = "measured here", "your runs"
+_SHORT = "Short runs cannot refute a 120-epoch result: they show who leads early on."
+
+
+def _sources(selection: Selection, dataset: str) -> dict[str, pd.DataFrame]:
+    own = [r for r in selection.runs if r.record.finished and not r.shipped]
+    key = "results", *((run.folder, run.record.created) for run in own)
+    found = {
+        _HERE: measured(),
+        _YOURS: loaders.slow(key, "Reading runs", lambda _: results_of(own)),
+    }
+    return {name: results[results.dataset == dataset] for name, results in found.items()}
+
+
+def _pick_dataset(selection: Selection, usual: str) -> str:
+    names = [*DATASETS, "phantoms"]
+    first = selection.source if selection.source in DATASETS else usual
+    return st.selectbox(
+        "On", names, names.index(first), source_title, f"on {first}", width=210,
+        label_visibility="collapsed",
+    )  # fmt: skip
+
+
+def _pick_score() -> str:
+    return choose(
+        "Score", list(SCORES), "score", format_func=SCORES.get, label_visibility="collapsed"
+    )
+
+
+def _queue(trial: Trial) -> None:
+    require_writable("Training")
+    enqueue(trial.started("auto"))
+
+
+def _offer_runs(table: Table, dataset: str, variants: list[str]) -> None:
+    if not (entry := find_entry(dataset)).present:
+        offer_download(entry)
+        return
+    for variant in variants:
+        trial = Trial(dataset, variant, table.recipe)
+        waiting = bool((run := trial.run) and job_of(run).active)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button(f"Queue {variant}", on_click=_queue, args=[trial], disabled=waiting)
+            time = f"{trial.length} epochs. {training_time(dataset, variant, trial.length)}"
+            st.caption("Queued. The Train page follows it." if waiting else time)
+
+
+def tables(selection: Selection) -> None:
+    with st.container(horizontal=True):
+        dataset = _pick_dataset(selection, "pneumoniamnist")
+        titles = {table.title.partition(":")[0]: table for table in TABLES.values()}
+        table = titles[choose("Table", list(titles), "table", label_visibility="collapsed")]
+    rows = table_rows(table, dataset, _sources(selection, dataset))
+    shown, quoted = rows.map(literal), rows.Source == QUOTED
+    shown[quoted] = shown[quoted].map(lambda cell: cell and f":gray[*{cell}*]")
+    st.table(shown, border="horizontal", hide_index=True)
+    notes = (
+        f"{table.title}. Test scores under the `{table.recipe}` recipe, ± the spread over seeds."
+    )
+    if quoted.any():
+        notes += f" {_SHORT} The paper's figures are quoted as printed, though its F1 is not "
+        notes += "always its own Eq. 20."
+        notes += " On OCTMNIST, accuracy must equal recall." * (dataset == "octmnist")
+    if any("receptor" in variant for variant in table.variants):
+        notes += f" The receptor variants use {ROUTINGS['receptor']}."
+    st.caption(notes)
+    if not read_only() and (missing := rows.Model[rows.Source == "not run"].tolist()):
+        _offer_runs(table, dataset, missing)
+
+
+def claims(selection: Selection) -> None:
+    with st.container(horizontal=True):
+        dataset, score = _pick_dataset(selection, "dermamnist"), _pick_score()
+    if not (ours := reported("aoc-caps", dataset)):
+        st.info(f"The paper makes no claim about {source_title(dataset)}.")
+        return
+    sources = _sources(selection, dataset)
+    found = {
+        title: (
+            ours[score] - (reported(rival, dataset) or {})[score],
+            {name: differences(runs, dataset, rival, score) for name, runs in sources.items()},
+        )
+        for title, rival in CLAIMS.items()
+    }
+    show(
+        claim_intervals(found),
+        "claims",
+        "AOC-Caps less the variant that lacks the part, under the `paper` recipe. Lines are 95% "
+        f"intervals over paired seeds. {_SHORT}",
+    )
+
+
+def costs(selection: Selection) -> None:
+    with st.container(horizontal=True):
+        dataset, score = _pick_dataset(selection, "pneumoniamnist"), _pick_score()
+    sources = {name: distinct(runs) for name, runs in _sources(selection, dataset).items()}
+    if all(runs.empty for runs in sources.values()):
+        st.info(f"Nothing has been run on {source_title(dataset)} yet.")
+        return
+    axes = {"parameters": "Parameters", "ms_per_image": "Milliseconds to train on one image"}
+    for column, (cost, title) in zip(st.columns(2), axes.items(), strict=True):
+        series = [
+            cost_points(runs, cost, score, colour, name)
+            for (name, runs), colour in zip(sources.items(), (ACCENT, AMBER), strict=True)
+            if not runs.empty
+        ]
+        with column:
+            plot(chart(series, title, SCORES[score], xaxis_type="log", height=340), cost)
+    st.caption(
+        "Up and left is better. Point at a run for its name and budget; a hollow one is "
+        "undertrained. Times measured here are of one CPU core, and yours are of your device."
+    )
+    runs = pd.concat([runs for runs in sources.values() if not runs.empty])
+    columns = {"variant": "Model", "recipe": "Recipe", score: SCORES[score], **axes}
+    listed = runs[list(columns)].assign(Budget=[budget(row) for row in runs.itertuples()])
+    listed = listed.sort_values(score, ascending=False).round(3).rename(columns=columns)
+    st.dataframe(listed, hide_index=True)
