@@ -84,7 +84,8 @@ def compare(case, device):
     from aoc_app.kernels.gpu import TritonSweep
 
     children = problem(case, device)
-    exact = Children(*(part.double() if part.is_floating_point() else part for part in children))
+    floats = ("pose", "activation", "weight", "offset")
+    exact = children._replace(**{name: getattr(children, name).double() for name in floats})
     expected = results(ReferenceSweep, exact, case.iterations)
     assert_same(results(TritonSweep, children, case.iterations), expected)
 

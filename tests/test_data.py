@@ -21,7 +21,8 @@ from aoc_app.data.phantoms import render, scenes
 
 def test_the_catalogue_has_every_single_label_2d_dataset():
     stems = "path derma oct pneumonia organa organc organs retina breast blood tissue"
-    assert set(catalogue()) == {"phantoms"} | {f"{stem}mnist" for stem in stems.split()}
+    others = {"phantoms", "mnist", "fashion-mnist", "svhn", "cifar10", "cifar100"}
+    assert set(catalogue()) == others | {f"{stem}mnist" for stem in stems.split()}
 
 
 def test_phantoms_repeat_and_are_imbalanced(phantoms):

@@ -1,13 +1,39 @@
 import re
+import sys
+from types import ModuleType
 
+import numpy as np
 from driver import ROOT
+from support import tiny_arrays
+from test_pages import tour
+
+from aoc_app import load_run
+from aoc_app.models.registry import VARIANTS, Variant
+
+
+def text_of(page):
+    return (ROOT / "docs" / page).read_text(encoding="utf-8")
+
+
+def code_of(page):
+    return re.findall(r"```python\n(.*?)```", text_of(page), re.DOTALL)
 
 
 def test_the_python_page_runs():
-    page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+    exec("\n".join(code_of("python.md")), names)
     assert names["logits"][1].argmax() == names["trace"].logits.argmax()
+
+
+def test_the_example_of_a_new_model_trains_and_opens_in_the_app(monkeypatch, command, tmp_path):
+    file, line = code_of("other-models.md")
+    exec(file, vars(module := ModuleType("aoc_app.models.shallow")))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setitem(VARIANTS, *eval(f"{{{line}}}", {"Variant": Variant}).popitem())
+    np.savez(data := tmp_path / "few.npz", **tiny_arrays())
+    assert not command("train", "--dataset", data, "--variant", "shallow", "--epochs", 10).status
+    assert load_run("few/shallow-tuned-1").metrics()["test"]["accuracy"] > 0.6
+    tour("few/shallow-tuned-1", ["overview", "attention", "train"])
 
 
 def test_links_between_pages_lead_somewhere():

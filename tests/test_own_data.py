@@ -221,13 +221,26 @@ def test_a_large_medmnist_file_is_mapped_from_disk(tmp_path, monkeypatch, comman
     assert load_run("dermamnist_64/aoc-caps-tuned-1").record.data.source == "dermamnist_64"
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+AOC_FAMILY = [name for name, v in VARIANTS.items() if v.architecture.startswith("aoc_caps")]
+
+
+@pytest.mark.parametrize("variant", AOC_FAMILY)
 @pytest.mark.parametrize("size", [33, 64, 224])
 def test_larger_images_come_down_to_a_small_grid_that_spans_them(variant, size):
     trace = build_model(variant, 1, 3, image_size=size).trace(torch.rand(2, 1, size, size))
     grid = next(iter(trace.wiring.values())).below
     assert grid.side <= 16 and size - grid.step <= grid.centres[-1] < size
     assert trace.logits.shape == (2, 3)
+
+
+@pytest.mark.parametrize("variant", [name for name in VARIANTS if name not in AOC_FAMILY])
+def test_the_other_models_take_a_large_image_and_centre_their_grid_on_it(variant):
+    with torch.no_grad():
+        trace = build_model(variant, 1, 3, image_size=224).eval().trace(torch.rand(1, 1, 224, 224))
+    assert trace.logits.shape == (1, 3)
+    if VARIANTS[variant].has("routing"):
+        grid = next(iter(trace.wiring.values())).below
+        assert grid.side <= 20 and abs(np.mean(grid.centres) - 111.5) < grid.step / 2
 
 
 @given(

@@ -111,18 +111,18 @@ def support_maps(
     trace: Trace, subject: Subject, layer: str, parent: int, window: int | None, iteration: int
 ) -> Picture:
     maps: dict[str, Map] = support(trace, layer, parent, window, iteration)
-    picture, side = Picture(720, 172, "Where the parent's children lie"), 142
+    picture = Picture(720, 172, "Where the parent's children lie")
     kin = dict(zip(maps, ("Children", "Their children", "Theirs", "Theirs"), strict=False))
     maps = {name: values for name, values in maps.items() if values.size > 1}
-    span = support_span(*maps.values())
+    span, side = support_span(*maps.values()), min(142, 580 // len(maps) - 36)
     for i, (name, values) in enumerate(maps.items()):
-        x = i * (side + 50)
+        x = i * (side + 36)
         picture.text(x + side / 2, 10, f"{kin[name]}: {name}", "middle", bold=True)
         overlay(picture, x, 26, side, subject.image, values, span, grids(trace)[name])
         if name == "primary":
             mark_unused(picture, x, 26, side, trace, len(subject.image))
         if i:
-            picture.arrow(x - 42, 26 + side / 2, x - 8, 26 + side / 2)
-    picture.legend(len(maps) * (side + 50) + 10, 100, 120, span, "support, times the mean", "glow")
+            picture.arrow(x - 31, 26 + side / 2, x - 5, 26 + side / 2)
+    picture.legend(len(maps) * (side + 36) + 10, 100, 100, span, "support, times the mean", "glow")
     picture.numbers = maps
     return picture

@@ -87,7 +87,7 @@ def trials_of(
     ]
 
 
-def _images_a_second(request: Request) -> float:
+def images_a_second(request: Request) -> float:
     """Timed on a few real steps, after one that warms up."""
     from aoc_app.data.loading import load_dataset
     from aoc_app.training.epochs import Epochs
@@ -108,7 +108,7 @@ def _images_a_second(request: Request) -> float:
 def fitted(request: Request, minutes: float) -> Request:
     """Trains for about so long. A slow model gets smaller batches, then shorter epochs."""
     record = request.record()
-    images = 60 * minutes * _images_a_second(replace(request, batch_size=_SMALLEST_BATCH))
+    images = 60 * minutes * images_a_second(replace(request, batch_size=_SMALLEST_BATCH))
     size = min(max(int(images / ENOUGH_STEPS), _SMALLEST_BATCH), record.training.batch_size)
     passes = images / sum(record.train_counts)
     if passes >= 2:

@@ -47,7 +47,7 @@ def table_rows(table: Table, dataset: str, sources: dict[str, pd.DataFrame]) -> 
         if len(rows) == count and variant in table.variants:
             rows.append({"Model": variant, "Source": "not run"})
     columns = ["Model", "Source", *SCORES.values(), "Seeds", "Budget"]
-    return pd.DataFrame(rows, columns=columns).fillna("")
+    return pd.DataFrame([dict.fromkeys(columns, "") | row for row in rows], columns=columns)
 
 
 def markdown(rows: pd.DataFrame) -> str:

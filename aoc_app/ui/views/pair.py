@@ -72,5 +72,5 @@ def images(selection: Selection) -> None:
 
 def insides(selection: Selection) -> None:
     for letter, view in zip("AB", _pick_pair(selection), strict=True):
-        reading = f"Run {letter}, {view.run.record.variant}, on the selected image."
-        show(network(view.trace, view.subject), f"network {letter}", reading)
+        st.markdown(f"**Run {letter}: {view.run.record.variant}**")
+        show(network(view.trace, view.subject), f"network {letter}")

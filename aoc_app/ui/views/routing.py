@@ -83,6 +83,8 @@ def assignments(view: View) -> None:
             choose("Iteration", range(1, count + 1), f"iteration of {count}", count, size="small")
             - 1
         )
+        if count < len(view.trace.routing["class"].assignment):
+            st.caption("This layer's later passes would not reach the classes in time.")
         wide = focus.layer != "class" and st.toggle("Map its type in all windows", True)
     picks, where = focus.picks, (view.trace, view.subject, focus.layer)
     with right:
