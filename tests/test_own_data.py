@@ -109,6 +109,14 @@ def test_a_table_reads_the_same_however_it_was_saved(
     assert content(load_dataset(folder / "labels.csv")) == expected
 
 
+def test_a_stray_full_stop_makes_no_new_class_but_a_sign_does(tmp_path):
+    labels = ["A+", "A-", "mel", "mel", "Mel.", "mel ;"]
+    lines = [f"{file}\t{labels[i % 6]}" for i, (file, _) in enumerate(ROWS)]
+    table = write_files(tmp_path / "photos", PHOTOS) / "labels.tsv"
+    table.write_text("\n".join(["file\tlabel", *lines]), encoding="utf-8")
+    assert load_dataset(table).info.class_names == ("A+", "A-", "mel")
+
+
 def test_an_excel_table_within_a_zip(clean, tmp_path):
     book = openpyxl.Workbook()
     sheet = book.create_sheet("Labels")

@@ -16,7 +16,7 @@ from aoc_app.data.npz import read_in_place
 from aoc_app.data.own.importing import Options, Report, import_dataset
 from aoc_app.data.own.store import DESCRIPTION, open_stored, store_dir
 from aoc_app.data.phantoms import load_phantoms
-from aoc_app.data.tables import folded
+from aoc_app.data.tables import class_key
 
 
 class MissingDataset(UserError):
@@ -132,13 +132,13 @@ def matched(dataset: Dataset, wanted: DataInfo) -> Dataset:
         )
     # An .npz file knows its classes by number only.
     numbers = {f"class {i}": i for i in range(len(wanted.class_names))}
-    numbers |= {folded(name): i for i, name in enumerate(wanted.class_names)}
-    if unknown := [name for name in found.class_names if folded(name) not in numbers]:
+    numbers |= {class_key(name): i for i, name in enumerate(wanted.class_names)}
+    if unknown := [name for name in found.class_names if class_key(name) not in numbers]:
         raise UserError(
             f"{found.name} has the class '{unknown[0]}', which the run does not know. "
             f"It knows: {', '.join(wanted.class_names)}."
         )
-    renumber = np.array([numbers[folded(name)] for name in found.class_names])
+    renumber = np.array([numbers[class_key(name)] for name in found.class_names])
 
     def read_images(split: str) -> Pixels:
         images = dataset[split].images

@@ -41,6 +41,11 @@ def folded(text: str) -> str:
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
+def class_key(text: str) -> str:
+    """Labels with one key are one class: "Mel." is "mel", but "A+" is not "A-"."""
+    return folded(text).rstrip(".,;: ") or folded(text)
+
+
 def _heading(text: str) -> str:
     return "".join(filter(str.isalnum, folded(text)))
 

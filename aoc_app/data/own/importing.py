@@ -24,7 +24,7 @@ from aoc_app.data.own import store
 from aoc_app.data.own.files import files_in
 from aoc_app.data.own.layouts import Item, Layout, from_table, understand
 from aoc_app.data.own.splitting import make_splits
-from aoc_app.data.tables import folded, tidy
+from aoc_app.data.tables import class_key, tidy
 
 Report = Callable[[float], object]
 _DEFAULT_SIZE, _AT_ONCE = 28, 64
@@ -137,7 +137,7 @@ def _class_names(labels: list[str]) -> tuple[str, ...]:
     for label, _ in sorted(
         Counter(labels).items(), key=lambda pair: (-pair[1], pair[0].swapcase())
     ):
-        spellings.setdefault(folded(label), tidy(label))
+        spellings.setdefault(class_key(label), tidy(label))
     order = sorted(
         spellings, key=lambda key: re.sub(r"\d+", lambda number: number[0].zfill(12), key)
     )
@@ -185,8 +185,8 @@ def _build(
     names = source.classes or _class_names([entry.label for entry in entries])
     if len(names) > MOST_CLASSES:
         raise UserError(f"{path} has {len(names):,} classes, and the limit is {MOST_CLASSES:,}.")
-    numbers = {folded(name): number for number, name in enumerate(names)}
-    labels = np.array([numbers[folded(entry.label)] for entry in entries], np.int64)
+    numbers = {class_key(name): number for number, name in enumerate(names)}
+    labels = np.array([numbers[class_key(entry.label)] for entry in entries], np.int64)
     splits, made = _splits(path, entries, labels, options)
     channels = source.channels or (3 if colour else 1)
     checksum = store.write_arrays(

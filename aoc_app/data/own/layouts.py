@@ -8,7 +8,7 @@ from pathlib import PurePath, PurePosixPath
 from aoc_app.core.errors import UserError
 from aoc_app.data import images, tables
 from aoc_app.data.own.files import File, clean_path
-from aoc_app.data.tables import NoHeadings, folded, read_table, split_named
+from aoc_app.data.tables import NoHeadings, class_key, folded, read_table, split_named
 
 HEADINGS = {
     "file": (
@@ -138,7 +138,7 @@ def from_table(content: bytes, name: PurePath, files: list[File], named: dict[st
         label = re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", cells["label"])  # a spreadsheet's 1.0 is 1
         item = Item(found[0], label, split, folded(cells["group"]))
         first_line, first = items.setdefault(found[0].path, (line, item))
-        if (folded(first.label), first.split, first.group) != (folded(label), split, item.group):
+        if len({(class_key(one.label), one.split, one.group) for one in (first, item)}) > 1:
             raise UserError(f"{where}: line {first_line} says something else of {found[0].path}.")
     layout.items = [items[file.path][1] for file in files if file.path in items]
     unnamed = [
