@@ -1,6 +1,6 @@
 """How long the app takes from an action to the finished drawing, in Chromium.
 
-    python benchmarks/latency.py [--run dermamnist/aoc-caps-tuned] [--tabs 30]
+    python benchmarks/latency.py [--run dermamnist/aoc-caps-tuned]
 
 AOC_DATA_DIR must hold the run's data. Run it on an idle machine.
 """
@@ -11,15 +11,12 @@ import tempfile
 import time
 
 import numpy as np
-import psutil
-from driver import PAGES, PROJECTOR, SETTLE, Server, click, faults, launch, open_page, serve, visit
-from playwright.sync_api import Browser, Page, sync_playwright
+from driver import PAGES, PROJECTOR, click, faults, launch, open_page, serve, visit
+from playwright.sync_api import Page, sync_playwright
 
 from aoc_app import load_run
 from aoc_app.jobs import queue
 from aoc_app.runs.create import Request
-
-CROWD_SECONDS, CROWD_INTERVAL = 120, 5
 
 
 def next_image(page: Page, times: int = 7) -> float:
@@ -55,39 +52,9 @@ def beside_a_job(page: Page, source: str) -> None:
         time.sleep(0.5)
 
 
-def crowd(browser: Browser, server: Server, run: str, count: int) -> None:
-    """Every tab clicks by its own clock, and each looks at different images."""
-    context, paths = (
-        browser.new_context(viewport=PROJECTOR),
-        ["", "routing", "attention", "frequencies", "metrics"],
-    )
-    tabs = [context.new_page() for _ in range(count)]
-    for i, tab in enumerate(tabs):
-        visit(tab, f"{server.url}/{paths[i % len(paths)]}?run={run}&index={30 * i}")
-    clicks = CROWD_SECONDS // CROWD_INTERVAL
-    script = f"""(delay) => {{
-      const next = () => document.querySelector('.st-key-Next button');
-      window.waits = Promise.all(Array.from({{ length: {clicks} }}, (_, i) => new Promise((done) =>
-        setTimeout(() => done(({SETTLE})(next())), delay + i * {1000 * CROWD_INTERVAL}))));
-    }}"""
-    for i, tab in enumerate(tabs):
-        tab.evaluate(script, 2000 + 1000 * CROWD_INTERVAL * i / count)
-    process, peak = psutil.Process(server.process.pid), 0
-    for _ in range(CROWD_SECONDS):
-        time.sleep(1)
-        peak = max(peak, process.memory_info().rss)
-    waits = np.concatenate([tab.evaluate("window.waits") for tab in tabs])
-    print(
-        f"{count} tabs: {np.median(waits):.2f} s median, {np.percentile(waits, 95):.2f} s at the "
-        f"95th percentile, {sum(len(faults(tab)) for tab in tabs)} errors, "
-        f"server {peak / 1e9:.2f} GB"
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--run", default="dermamnist/aoc-caps-tuned")
-    parser.add_argument("--tabs", type=int, default=30, help="0 leaves the crowd out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as runs, sync_playwright() as playwright:
         os.environ["AOC_RUNS_DIR"] = runs
@@ -100,8 +67,6 @@ def main() -> None:
             )
             tour(page)
             beside_a_job(page, load_run(options.run).record.data.source)
-            if options.tabs:
-                crowd(browser, server, options.run, options.tabs)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -34,15 +33,16 @@ def compiled(function: Callable[..., None]) -> Callable[..., None]:
         config.CACHE_DIR = previous
 
 
-def _on_openmp_threads(task: Callable[[], None], threads: int) -> None:
+def _on_openmp_threads(task: Callable[[int], None], threads: int) -> None:
     # Torch's idle threads spin for a while after each operation, and would starve a second pool.
-    callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: task())
+    kind = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+    callback = kind(lambda _: task(_torch_library.omp_get_thread_num()))
     _torch_library.GOMP_parallel(callback, None, threads, 0)
 
 
-def _on_own_threads(task: Callable[[], None], threads: int) -> None:
-    others = [_pool.submit(task) for _ in range(1, threads)]
-    task()
+def _on_own_threads(task: Callable[[int], None], threads: int) -> None:
+    others = [_pool.submit(task, thread) for thread in range(1, threads)]
+    task(0)
     wait([other for other in others if not other.cancel()])
 
 
@@ -56,23 +56,22 @@ def chunk_count(images: int) -> int:
 def share_out(work: Callable[[int, int, int], None], images: int) -> None:
     """Call `work(chunk, start, stop)` for equal runs of the images, in parallel.
 
-    A free thread takes the next run, so a core that is busy elsewhere holds nobody up.
+    A thread starts with the images that torch gives it too, which are in its core's cache. Then
+    it takes what is left from the far end, so a core that is busy elsewhere holds nobody up.
     """
-    chunks = chunk_count(images)
-    waiting = deque(range(chunks))
+    chunks, threads = chunk_count(images), torch.get_num_threads()
+    waiting = dict.fromkeys(range(chunks), True)
     failures: list[BaseException] = []
 
-    def drain() -> None:
+    def drain(thread: int) -> None:
+        mine = range(chunks * thread // threads, chunks * (thread + 1) // threads)
         try:
-            while True:
-                try:
-                    chunk = waiting.popleft()
-                except IndexError:
-                    return
-                work(chunk, images * chunk // chunks, images * (chunk + 1) // chunks)
+            for chunk in (*mine, *reversed(range(chunks))):
+                if waiting.pop(chunk, False):
+                    work(chunk, images * chunk // chunks, images * (chunk + 1) // chunks)
         except BaseException as failure:  # Ctrl-C too: nothing can be raised through OpenMP
             failures.append(failure)
 
-    _in_parallel(drain, torch.get_num_threads())
+    _in_parallel(drain, threads)
     if failures:
         raise failures[0]

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import torch
 from cachetools import LRUCache
+from threadpoolctl import threadpool_limits
 
 from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.trace import Trace
@@ -16,8 +18,15 @@ from aoc_app.ui.widgets import progress
 
 T = TypeVar("T")
 
+
+def _work_alone() -> None:
+    """One image is too little to share out: on a busy machine, a team only waits for itself."""
+    torch.get_num_threads()  # torch sizes a thread's team on first use, and would undo the limit
+    threadpool_limits(1, "openmp")  # for this thread only, unlike torch's own setting
+
+
 # Each rerun is a new thread, and each new thread would start a team and a heap of its own.
-_tracer = ThreadPoolExecutor(1, thread_name_prefix="aoc-trace")
+_tracer = ThreadPoolExecutor(1, thread_name_prefix="aoc-trace", initializer=_work_alone)
 _runs: LRUCache[object, Run] = LRUCache(16)
 _traces: LRUCache[object, Trace] = LRUCache(
     450 << 20, lambda trace: (1 << 20) + sum(part.nbytes for part in trace.tensors().values())
