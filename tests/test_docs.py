@@ -3,6 +3,7 @@ import sys
 from types import ModuleType
 
 import numpy as np
+import tables
 from driver import ROOT
 from support import tiny_arrays
 from test_pages import tour
@@ -34,6 +35,11 @@ def test_the_example_of_a_new_model_trains_and_opens_in_the_app(monkeypatch, com
     assert not command("train", "--dataset", data, "--variant", "shallow", "--epochs", 10).status
     assert load_run("few/shallow-tuned-1").metrics()["test"]["accuracy"] > 0.6
     tour("few/shallow-tuned-1", ["overview", "attention", "train"])
+
+
+def test_the_tables_of_scores_are_those_of_the_stored_results():
+    for page, text in tables.rewritten().items():
+        assert text_of(page) == text, "run benchmarks/tables.py"
 
 
 def test_links_between_pages_lead_somewhere():

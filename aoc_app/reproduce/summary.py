@@ -53,7 +53,7 @@ def table_rows(table: Table, dataset: str, sources: dict[str, pd.DataFrame]) -> 
 def markdown(rows: pd.DataFrame) -> str:
     """Quoted rows are in italics."""
     lines = [list(rows.columns), ["---"] * rows.shape[1]] + [
-        [f"*{cell}*" if cell and row.Source == QUOTED else cell for cell in row]
+        [f"*{cell}*" if cell and row.get("Source") == QUOTED else cell for cell in row]
         for _, row in rows.iterrows()
     ]
     return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)

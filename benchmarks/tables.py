@@ -1,0 +1,102 @@
+"""Adds results to checkpoints/measured.csv, and rewrites the docs' tables of scores from it.
+
+    python benchmarks/tables.py [RESULTS.csv ...]
+
+The files are those that `aoc-caps reproduce` writes. The shipped runs are always added.
+"""
+
+import re
+import sys
+
+import pandas as pd
+from driver import ROOT
+
+from aoc_app.core.paths import shipped_dir
+from aoc_app.reproduce.paper import CLAIMS, TABLES, Table, reported
+from aoc_app.reproduce.summary import budget, differences, distinct, markdown, table_rows
+from aoc_app.runs.listing import list_runs
+from aoc_app.runs.results import MEASURED, SCORES, SETTINGS, measured, results_of
+from aoc_app.runs.run import Run
+
+_MARKED = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_SHIPPED = {"accuracy": "Accuracy", "recall": "Macro recall", "f1": "Macro F1", "auc": "AUC"}
+
+
+def _shipped() -> list[Run]:
+    return [run for run in list_runs().runs if run.shipped]
+
+
+def _shipped_table(runs: list[Run]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"Run": f"`{run.name}`", "Epochs": str(run.record.training.epochs)}
+        | {title: f"{run.metrics()['test'][name]:.3f}" for name, title in _SHIPPED.items()}
+        for run in runs
+    )
+
+
+def _claims(results: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    rows = []
+    for claim, rival in CLAIMS.items():
+        rows.append(row := {"Claim": claim})
+        for score in ("accuracy", "auc"):
+            quoted = reported("aoc-caps", dataset)[score] - reported(rival, dataset)[score]
+            found = differences(results, dataset, rival, score)
+            row[f"{SCORES[score]}, quoted"] = f"*{quoted:+.3f}*"
+            cells = [f"{d.mean:+.3f} ({d.low:+.3f} to {d.high:+.3f})" for d in found]
+            row[f"{SCORES[score]}, measured"] = "; ".join(cells) or "not run"
+    return pd.DataFrame(rows)
+
+
+def _short_runs(results: pd.DataFrame, dataset: str) -> pd.DataFrame:
+    runs = results[(results.dataset == dataset) & (results.recipe == "tuned")]
+    return pd.DataFrame(
+        {"Model": variant, "Budget": budget(run)}
+        | {"Loss, first and last epoch": f"{run.first_loss:.3f}, {run.last_loss:.3f}"}
+        | {SCORES[name]: f"{getattr(run, name):.3f}" for name in ("accuracy", "recall", "auc")}
+        for variant in TABLES["variants"].variants
+        for run in runs[runs.variant == variant].itertuples()
+    )
+
+
+def tables() -> dict[str, pd.DataFrame]:
+    """By the name of the comment that stands before each in the docs."""
+    # The other shipped runs are among the short ones.
+    main = [r for r in _shipped() if r.record.data.phantoms or r.record.variant == "aoc-caps"]
+    results = measured()[~measured().created.isin([run.record.created for run in main])]
+    sources = {"measured": results}
+    return {
+        "shipped": _shipped_table(main),
+        "derma": table_rows(Table("", ("aoc-caps", *CLAIMS.values())), "dermamnist", sources),
+        "pneumonia": table_rows(Table("", ("aoc-caps",)), "pneumoniamnist", sources),
+        "claims": _claims(results, "dermamnist"),
+        "variants": _short_runs(results, "pneumoniamnist"),
+        "breast": _short_runs(results, "breastmnist"),
+    }
+
+
+def rewritten() -> dict[str, str]:
+    """The pages as they should be."""
+    found = tables()
+    return {
+        page: _MARKED.sub(
+            lambda match: f"{match[1]}\n{markdown(found[match[2]])}\n{match[3]}",
+            (ROOT / "docs" / page).read_text(encoding="utf-8"),
+        )
+        for page in ("results.md", "tables.md")
+    }
+
+
+def main() -> None:
+    parts = [measured(), results_of(_shipped()), *map(pd.read_csv, sys.argv[1:])]
+    results = distinct(pd.concat(part for part in parts if len(part)).fillna({"changes": ""}))
+    # A run's own time depends on what else the machine did. benchmarks/variants.py times them all.
+    timed = results.variant.map(measured().groupby("variant").ms_per_image.median())
+    results = results.assign(ms_per_image=timed.fillna(results.ms_per_image)).round(6)
+    results.sort_values([*SETTINGS, "seed"]).to_csv(shipped_dir() / MEASURED, index=False)
+    measured.cache_clear()
+    for page, text in rewritten().items():
+        (ROOT / "docs" / page).write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
