@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from scipy import stats
 from support import tiny_arrays
 
@@ -31,7 +32,9 @@ def test_it_goes_on_after_an_interruption_and_skips_what_is_done(command, tmp_pa
     interrupted = plan.Trial("dermamnist", "aoc-caps-dynamic", "paper", epochs=2).started("cpu")
     (interrupted.folder / "stop").touch()
     words = ["reproduce", "--table=9", "--dataset=dermamnist", "--epochs=2", f"--out={tmp_path}"]
+    threads = torch.get_num_threads()
     first = command(*words, "--device=cpu", "--device=cpu")
+    assert torch.get_num_threads() == threads
     assert first.status == 0 and "2 of 2 runs are left" in first.err
     scores = load_run(interrupted.folder).metrics()["test"]
     row = pd.read_csv(tmp_path / "results.csv").set_index("variant").loc["aoc-caps-dynamic"]

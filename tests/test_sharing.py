@@ -26,8 +26,8 @@ def test_a_run_moves_to_another_machine_with_its_rules(command, shipped, tmp_pat
     monkeypatch.setenv("AOC_RUNS_DIR", str(tmp_path / "elsewhere"))
     run = load_run(command("import-run", tmp_path / "run.zip").out.strip())
     assert run.name == "phantoms/aoc-caps-tuned-1"
-    assert (run.weights, run.record, load_rule(run, "warm")) == (
-        shipped.weights,
+    assert (run.digest, run.record, load_rule(run, "warm")) == (
+        shipped.digest,
         shipped.record,
         rule,
     )

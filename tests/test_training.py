@@ -92,7 +92,7 @@ def test_the_test_split_chooses_nothing(tiny, tmp_path):
     )
     np.savez(other := tmp_path / "other.npz", **arrays)
     first, second = train(new_run(tiny), ALONE), train(new_run(other, skip_test=True), ALONE)
-    assert first.weights == second.weights
+    assert first.digest == second.digest
     assert list(second.metrics()) == ["train", "val"]
 
 
@@ -103,7 +103,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(tiny):
     assert len(load_run(folder).history()) == 2
     (folder / STOP).unlink()
     resumed, unbroken = train(folder, ALONE), train(new_run(tiny, epochs=4), ALONE)
-    assert resumed.weights == unbroken.weights
+    assert resumed.digest == unbroken.digest
     assert resumed.history()["train_loss"].equals(unbroken.history()["train_loss"])
 
 
@@ -115,7 +115,7 @@ def test_a_killed_run_opens_and_resumes_to_the_same_weights(tiny, tiny_run):
         process.kill()
     assert not load_run(folder).record.finished
     assert load_run(folder).model(torch.rand(1, 3, 16, 16)).shape == (1, 3)
-    assert train(folder, ALONE).weights == tiny_run.weights
+    assert train(folder, ALONE).digest == tiny_run.digest
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_full_disk_in_any_save_loses_nothing(tiny, file, monkeypatch):
         train(folder, ALONE)
     assert not list(folder.glob(".*.part"))
     assert load_run(folder).model is not None
-    assert train(folder, ALONE).weights == train(new_run(tiny), ALONE).weights
+    assert train(folder, ALONE).digest == train(new_run(tiny), ALONE).digest
 
 
 def test_a_loss_that_is_not_finite_stops_at_its_step(tiny, monkeypatch):
@@ -215,4 +215,4 @@ def test_two_processes_equal_one_and_resume(tiny, tmp_path):
     torchrun("-m", "aoc_app", "train", "--resume", folder, "--device", "cpu")
     run = load_run(folder)
     assert (run.record.finished, run.record.world_size, len(run.history())) == (True, 2, 3)
-    assert run.weights.hex() == found["unbroken weights"]
+    assert run.digest == found["unbroken weights"]

@@ -41,6 +41,6 @@ with join_team("cpu") as team:
         found = {
             "gradient error": errors[0],
             "validation error": errors[1],
-            "unbroken weights": unbroken.weights.hex(),
+            "unbroken weights": unbroken.digest,
         }
         out.write_text(json.dumps(found), encoding="utf-8")

@@ -28,7 +28,8 @@ def run_trials(
 ) -> list[Trial]:
     """Returns those that did not finish. One failure does not hold up the others."""
     waiting, taking = deque(trials), threading.Lock()
-    threads = max(torch.get_num_threads() // max(devices.count("cpu"), 1), 1)
+    cores = torch.get_num_threads()
+    threads = max(cores // max(devices.count("cpu"), 1), 1)
     torch.set_num_threads(threads)  # budgets in minutes are timed in this process
     environment = python_environment() | {"OMP_NUM_THREADS": str(threads)}
 
@@ -59,4 +60,5 @@ def run_trials(
             list(pool.map(work, devices))
         finally:  # on Ctrl-C, which stops the training processes too
             waiting.clear()
+            torch.set_num_threads(cores)
     return [trial for trial in trials if not trial.finished]
