@@ -97,4 +97,15 @@ def no_compiler(children):
 def test_a_broken_kernel_gives_way_to_the_reference(broken, monkeypatch):
     monkeypatch.setattr(choice, "_fused", lambda device: broken)
     with pytest.warns(RuntimeWarning, match="slower reference"):
-        assert choice._checked.__wrapped__(CPU, True) is ReferenceSweep
+        assert choice._checked.__wrapped__(CPU, True, False) is ReferenceSweep
+
+
+def test_a_kernel_that_fails_only_with_many_parents_is_caught_too(monkeypatch):
+    def narrow_only(children):
+        return (CpuSweep if children.weight.shape[1] <= 16 else wrong_answers)(children)
+
+    monkeypatch.setattr(choice, "_fused", lambda device: narrow_only)
+    monkeypatch.setattr(choice, "_checked", choice._checked.__wrapped__)
+    assert choice.kernel_for(torch.empty(16), 16) is narrow_only
+    with pytest.warns(RuntimeWarning, match="slower reference"):
+        assert choice.kernel_name(CPU, 17) == "reference"

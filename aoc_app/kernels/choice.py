@@ -11,6 +11,8 @@ from torch import Tensor
 from aoc_app.kernels.reference import Children, Gaussians, Kernel, ReferenceSweep, normalise
 
 _first_use = threading.Lock()
+# Past this many parents the kernels run other code, which needs a check of its own.
+_NARROW = 16
 
 
 def _fused(device: torch.device) -> Kernel:
@@ -31,14 +33,15 @@ def _norm_of(kernel: Kernel) -> Callable[[Tensor], Tensor]:
     return getattr(kernel, "normalise", normalise)
 
 
-def _probe(kernel: Kernel, device: torch.device, backward: bool) -> list[Tensor]:
+def _probe(kernel: Kernel, device: torch.device, backward: bool, wide: bool) -> list[Tensor]:
     """Two sweeps over a small fixed problem, and the gradients if they will be needed."""
     generator = torch.Generator().manual_seed(0)
 
     def draw(*shape: int) -> Tensor:
         return (0.5 * torch.randn(shape, generator=generator)).to(device).requires_grad_(backward)
 
-    leaves = pose, presence, weight = draw(2, 18, 16), draw(2, 18), draw(6, 7, 4, 4)
+    parents = 40 if wide else 7
+    leaves = pose, presence, weight = draw(2, 18, 16), draw(2, 18), draw(6, parents, 4, 4)
     windows = torch.arange(18, device=device).unfold(0, 12, 6)
     normed = _norm_of(kernel)(pose)
     sweep = kernel(Children(normed, presence.sigmoid(), windows, weight, draw(12, 2).detach()))
@@ -50,11 +53,11 @@ def _probe(kernel: Kernel, device: torch.device, backward: bool) -> list[Tensor]
 
 
 @cache
-def _checked(device: torch.device, backward: bool) -> Kernel:
+def _checked(device: torch.device, backward: bool, wide: bool) -> Kernel:
     try:
         kernel = _fused(device)
         with torch.inference_mode(False), torch.autocast(device.type, enabled=False):
-            found, expected = (_probe(k, device, backward) for k in (kernel, ReferenceSweep))
+            found, expected = (_probe(k, device, backward, wide) for k in (kernel, ReferenceSweep))
         torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-3)
     except Exception as error:  # compilers fail in many ways, and the reference always works
         reason = str(error).strip().partition("\n")[0]
@@ -68,19 +71,20 @@ def _checked(device: torch.device, backward: bool) -> Kernel:
     return kernel
 
 
-def kernel_for(pose: Tensor) -> Kernel:
+def kernel_for(pose: Tensor, parents: int = 1) -> Kernel:
     if pose.dtype != torch.float32 or pose.shape[-1] != 16:
         return ReferenceSweep
     with _first_use:
         # Inference never waits for the backward pass to compile.
-        return _checked(pose.device, torch.is_grad_enabled())
+        return _checked(pose.device, torch.is_grad_enabled(), parents > _NARROW)
 
 
 def fast_normalise(pose: Tensor) -> Tensor:
     return _norm_of(kernel_for(pose))(pose)
 
 
-def kernel_name(device: torch.device) -> str:
+def kernel_name(device: torch.device, parents: int = 1) -> str:
     """The kernel that training uses on this device: "cpu", "triton" or "reference"."""
     with torch.enable_grad():
-        return kernel_for(torch.empty(16, device=device)).__name__.removesuffix("Sweep").lower()
+        kernel = kernel_for(torch.empty(16, device=device), parents)
+    return kernel.__name__.removesuffix("Sweep").lower()

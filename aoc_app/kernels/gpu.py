@@ -4,14 +4,18 @@ Launches depend on shapes alone and never wait for the device, so a CUDA graph c
 The children's gradients are added atomically, so their last bits can differ from run to run.
 """
 
+import os
 from typing import Any, NamedTuple
 
 import torch
 from einops import rearrange
 from torch import Tensor
 
+from aoc_app.core.paths import cache_dir
 from aoc_app.kernels import gpu_sweep
 from aoc_app.kernels.reference import Children, Gaussians, Moments, ReferenceSweep
+
+os.environ.setdefault("TRITON_CACHE_DIR", str(cache_dir() / "triton"))
 
 
 class Tile(NamedTuple):

@@ -18,7 +18,7 @@ from aoc_app.data.dataset import Dataset
 from aoc_app.data.loading import load_dataset
 from aoc_app.inference.splits import score_split, split_logits
 from aoc_app.kernels.choice import kernel_name
-from aoc_app.models.registry import find_variant
+from aoc_app.layers.routing.em import EmRouting
 from aoc_app.runs import status
 from aoc_app.runs.record import Record, read_record, write_record
 from aoc_app.runs.run import METRICS, RESUME, START, Run
@@ -62,10 +62,11 @@ class _Reporter:
 def _as_trained(learner: Learner) -> Record:
     record, device = learner.record, learner.team.device
     libraries = {name: version(name) for name in ("torch", "numpy", "numba")}
+    parents = [len(part.beta_a) for part in learner.model.modules() if isinstance(part, EmRouting)]
     return replace(
         record,
         device=str(device),
-        kernel=kernel_name(device) if find_variant(record.variant).routing == "em" else None,
+        kernel=kernel_name(device, max(parents)) if parents else None,
         precision="bfloat16" if learner.bfloat16 else "float32",
         cuda_graph=learner.graph is not None,
         world_size=learner.team.size,

@@ -31,7 +31,8 @@ class EmRouting(Router):
         return (fast_normalise if fused else normalise)(pose), logit.sigmoid()
 
     def _kernel(self, children: Children) -> Kernel:
-        return kernel_for(children.pose) if children.weight.shape[2:] == (4, 4) else ReferenceSweep
+        _, parents, *matrix = children.weight.shape
+        return kernel_for(children.pose, parents) if matrix == [4, 4] else ReferenceSweep
 
     def stores_votes(self, children: Children) -> bool:
         return self._kernel(children) is ReferenceSweep
