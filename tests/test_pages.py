@@ -1,6 +1,7 @@
 """Every tab of every page, for each kind of run. Quicker than a browser, and so broader."""
 
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,9 +9,10 @@ from driver import ROOT
 from streamlit.testing.v1 import AppTest
 from support import tiny_arrays
 
+from aoc_app.core.paths import runs_dir, shipped_dir
 from aoc_app.jobs.queue import waiting
 from aoc_app.runs.create import Request, create_run
-from aoc_app.runs.record import read_record
+from aoc_app.runs.record import read_record, write_record
 from aoc_app.training.loop import train
 from aoc_app.training.team import join_team
 
@@ -175,3 +177,27 @@ def test_read_only_opens_no_server_path(tiny_run, monkeypatch):
     assert "There is no run" not in text_of(opened("overview", run=str(tiny_run.folder)))
     monkeypatch.setenv("AOC_READ_ONLY", "1")
     assert "There is no run" in text_of(opened("overview", run=str(tiny_run.folder)))
+
+
+@pytest.mark.parametrize(
+    ("run", "words"), [("aoc-caps-tuned", None), ("longer", "A took 1,520 steps, and B 760")]
+)
+def test_unequal_budgets_are_named_when_two_runs_are_compared(run, words):
+    shutil.copytree(
+        shipped_dir() / "phantoms/aoc-caps-tuned", own := runs_dir() / "phantoms/longer"
+    )
+    record = read_record(own)
+    write_record(own, replace(record, training=replace(record.training, epochs=40)))
+    text = text_of(opened("compare", run=f"phantoms/{run}"))
+    assert words in text if words else "budgets differ" not in text
+
+
+def test_routing_opens_on_a_layer_that_routes(tmp_path):
+    np.savez(tmp_path / "few.npz", **tiny_arrays((3, 3, 3), size=28))
+    with join_team("cpu") as team:
+        request = Request(str(tmp_path / "few.npz"), "resnet-em", epochs=1)
+        app = opened("routing", run=train(create_run(request).folder, team).name)
+    [layer] = [group for group in app.button_group if group.label == "Layer"]
+    assert layer.value == "conv3"
+    assert "does not route" not in text_of(app)
+    assert "does not route" in text_of(layer.set_value("class").run())

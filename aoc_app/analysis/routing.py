@@ -12,6 +12,10 @@ from aoc_app.core.grid import Grid
 from aoc_app.core.trace import Routing, Trace
 
 
+def is_routed(routing: Routing) -> bool:
+    return bool(routing.assignment[-1].amax() > routing.assignment[-1].amin())
+
+
 def claims(routing: Routing, iteration: int = -1) -> Float[np.ndarray, "window child parent"]:
     """Assignment times the child's activation: the weight of each vote in its parent's pose."""
     return (routing.assignment[iteration] * routing.child_activation[..., None]).numpy()

@@ -62,17 +62,29 @@ def claim_intervals(claims: Mapping[str, Claim]) -> Picture:
     return picture
 
 
+def _on_the_front(costs: pd.Series, scores: pd.Series) -> list[bool]:
+    """Whether each scores higher than all that cost about as much, or less."""
+    return [
+        score >= scores[costs < 1.2 * cost].max() for cost, score in zip(costs, scores, strict=True)
+    ]
+
+
 def cost_points(results: pd.DataFrame, cost: str, score: str, colour: str, name: str) -> Series:
-    """One point a run, hollow where it is undertrained."""
+    """One point a run: larger the longer it trained, and hollow where it is undertrained."""
     rows = list(results.itertuples())
+    front = _on_the_front(results[cost], results[score])
+    seen = results.steps * results.batch_size
     symbols = ["circle" if row.steps >= ENOUGH_STEPS else "circle-open" for row in rows]
     return {
         "type": "scatter",
-        "mode": "markers",
+        "mode": "markers+text",
         "name": name,
         "x": results[cost].tolist(),
         "y": results[score].tolist(),
-        "text": [plain(f"{row.variant}, {row.recipe}: {budget(row)}", 40) for row in rows],
-        "hovertemplate": "%{text}<br>%{y:.3f}<extra></extra>",
-        "marker": {"color": colour, "size": 10, "symbol": symbols},
+        "text": results.variant.where(front, "").tolist(),
+        "textposition": "top center",
+        "cliponaxis": False,
+        "hovertext": [plain(f"{row.variant}, {row.recipe}: {budget(row)}", 40) for row in rows],
+        "hovertemplate": "%{hovertext}<br>%{y:.3f}<extra></extra>",
+        "marker": {"color": colour, "size": (seen**0.25).clip(6, 26).tolist(), "symbol": symbols},
     }

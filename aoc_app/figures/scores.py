@@ -19,7 +19,8 @@ def class_counts(counts: np.ndarray, names: Names) -> go.Figure:
 def learning_curves(history: pd.DataFrame, epochs: int) -> tuple[go.Figure, go.Figure]:
     def plot(title: str, *columns: tuple[str, str, str]) -> go.Figure:
         series = [line(name, history["epoch"], history[c], colour) for name, c, colour in columns]
-        return chart(series, "Epoch", title, height=240, xaxis_range=[0.5, epochs + 0.5])
+        span, tick = [0.5, epochs + 0.5], 1 if epochs < 10 else None
+        return chart(series, "Epoch", title, height=240, xaxis_range=span, xaxis_dtick=tick)
 
     return plot(
         "Loss", ("training", "train_loss", GREY), ("validation, class-balanced", "val_loss", ACCENT)

@@ -73,7 +73,8 @@ def tables(selection: Selection) -> None:
         titles = {table.title.partition(":")[0]: table for table in TABLES.values()}
         table = titles[choose("Table", list(titles), "table", label_visibility="collapsed")]
     rows = table_rows(table, dataset, _sources(selection, dataset))
-    shown, quoted = rows.map(literal), rows.Source == QUOTED
+    shown = rows.map(lambda cell: literal(cell).replace("± ", "±\N{NO-BREAK SPACE}"))
+    quoted = rows.Source == QUOTED
     shown[quoted] = shown[quoted].map(lambda cell: cell and f":gray[*{cell}*]")
     st.table(shown, border="horizontal", hide_index=True)
     notes = (
@@ -127,13 +128,16 @@ def costs(selection: Selection) -> None:
             if not runs.empty
         ]
         with column:
-            plot(chart(series, title, SCORES[score], xaxis_type="log", height=340), cost)
+            tick = 1 if cost == "parameters" else "D2"
+            plot(chart(series, title, SCORES[score], xaxis_type="log", xaxis_dtick=tick), cost)
     st.caption(
-        "Up and left is better. Point at a run for its name and budget; a hollow one is "
-        "undertrained. Times measured here are of one CPU core, and yours are of your device."
+        "Up and left is better, but a larger dot trained for longer, and a hollow one is "
+        "undertrained. Point at one for its name and budget. Times measured here are of one CPU "
+        "core, and yours are of your device."
     )
     runs = pd.concat([runs for runs in sources.values() if not runs.empty])
     columns = {"variant": "Model", "recipe": "Recipe", score: SCORES[score], **axes}
     listed = runs[list(columns)].assign(Budget=[budget(row) for row in runs.itertuples()])
     listed = listed.sort_values(score, ascending=False).round(3).rename(columns=columns)
-    st.dataframe(listed, hide_index=True)
+    counts = {"Parameters": st.column_config.NumberColumn(format="localized")}
+    st.dataframe(listed, hide_index=True, column_config=counts)

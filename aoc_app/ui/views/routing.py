@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import streamlit as st
 
-from aoc_app.analysis.routing import busiest_window, claims, leading_parents
+from aoc_app.analysis.routing import busiest_window, claims, is_routed, leading_parents
 from aoc_app.analysis.votes import open_vote
 from aoc_app.figures import routing as pictures
 from aoc_app.figures.arithmetic import vote_equations, vote_grids
@@ -49,9 +50,13 @@ class Focus:
 
 def _pick_layer(view: View) -> str:
     layers = list(view.trace.routing)
-    return choose(
-        "Layer", layers, f"layer of {layers}", "class", persist_state="page", size="small"
-    )
+    routed = [name for name in layers if is_routed(view.trace.routing[name])]
+    first = (routed or layers)[-1]
+    look: dict[str, Any] = {"persist_state": "page", "size": "small", "wrap": True}
+    layer = choose("Layer", layers, f"layer of {layers} from {first}", first, **look)
+    if layer not in routed:
+        st.caption("This layer does not route: it shares each child equally.")
+    return layer
 
 
 def _window_picker(focus: Focus) -> None:
