@@ -28,6 +28,7 @@ def recall_by_count(table: pd.DataFrame, counts: tuple[int, ...]) -> go.Figure:
     axes: dict[str, Any] = {
         "xaxis_type": "log",
         "xaxis_dtick": "D2",
+        "xaxis_tickformat": ",~r",  # or the tick at 200 reads "2"
         "yaxis_range": [0, 1.05],
         "showlegend": False,
     }

@@ -128,8 +128,10 @@ def costs(selection: Selection) -> None:
             if not runs.empty
         ]
         with column:
-            tick = 1 if cost == "parameters" else "D2"
-            plot(chart(series, title, SCORES[score], xaxis_type="log", xaxis_dtick=tick), cost)
+            # Without a format, Plotly labels the tick at 20 as "2".
+            step, digits = (1, "~s") if cost == "parameters" else ("D2", ",~r")
+            axis = {"type": "log", "dtick": step, "tickformat": digits}
+            plot(chart(series, title, SCORES[score]).update_xaxes(axis), cost)
     st.caption(
         "Up and left is better, but a larger dot trained for longer, and a hollow one is "
         "undertrained. Point at one for its name and budget. Times measured here are of one CPU "
