@@ -53,6 +53,12 @@ def whiskers(values: ArrayLike, low: ArrayLike, high: ArrayLike) -> dict[str, An
     return {"array": _values(above), "arrayminus": _values(below), "color": GREY, "thickness": 1.5}
 
 
+def log_x(decades_only: bool = False) -> dict[str, Any]:
+    """For `chart`. Without a format, Plotly labels the ticks at 20 and 200 as "2"."""
+    step, digits = (1, "~s") if decades_only else ("D2", ",~r")
+    return {"xaxis_type": "log", "xaxis_dtick": step, "xaxis_tickformat": digits}
+
+
 def chart(
     series: Sequence[Series],
     x: str,

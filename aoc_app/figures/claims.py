@@ -82,7 +82,7 @@ def cost_points(results: pd.DataFrame, cost: str, score: str, colour: str, name:
         "x": results[cost].tolist(),
         "y": results[score].tolist(),
         "text": results.variant.where(front, "").tolist(),
-        "textposition": "top center",
+        "textposition": "top left",  # nothing lies above and left of the front
         "cliponaxis": False,
         "hovertext": [plain(f"{row.variant}, {row.recipe}: {budget(row)}", 40) for row in rows],
         "hovertemplate": "%{hovertext}<br>%{y:.3f}<extra></extra>",

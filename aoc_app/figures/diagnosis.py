@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from aoc_app.analysis.calibration import Reliability
 from aoc_app.data.dataset import Split
-from aoc_app.figures.charts import bars, chart, guide, line, plain, whiskers
+from aoc_app.figures.charts import bars, chart, guide, line, log_x, plain, whiskers
 from aoc_app.figures.palette import ACCENT, class_colours
 from aoc_app.figures.picture import WIDE, Picture
 
@@ -25,14 +25,9 @@ def recall_by_count(table: pd.DataFrame, counts: tuple[int, ...]) -> go.Figure:
             "error_y": whiskers(*([value] for value in estimate)),
         }
         series.append(line(name, [counts[c]], estimate[:1], colour, **marks))
-    axes: dict[str, Any] = {
-        "xaxis_type": "log",
-        "xaxis_dtick": "D2",
-        "xaxis_tickformat": ",~r",  # or the tick at 200 reads "2"
-        "yaxis_range": [0, 1.05],
-        "showlegend": False,
-    }
-    return chart(series, "Training images", "Recall", **axes)
+    return chart(
+        series, "Training images", "Recall", yaxis_range=[0, 1.05], showlegend=False, **log_x()
+    )
 
 
 def recall_by_epoch(history: pd.DataFrame, names: Names, selected: int | None) -> go.Figure:
