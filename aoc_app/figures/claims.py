@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
-from aoc_app.figures.charts import Series, plain
+from aoc_app.figures.charts import Series, chart, log_x, plain
 from aoc_app.figures.palette import ACCENT, AMBER, GREY
 from aoc_app.figures.picture import WIDE, Picture
 from aoc_app.reproduce.summary import Difference, budget
-from aoc_app.runs.results import ENOUGH_STEPS
+from aoc_app.runs.results import ENOUGH_STEPS, SCORES
 
 Claim = tuple[float, Mapping[str, Sequence[Difference]]]  # quoted, and measured by each source
+COSTS = {"parameters": "Parameters", "ms_per_image": "Milliseconds to train on one image"}
 _LEFT, _RIGHT, _ROW = 400, 750, 21
 
 
@@ -69,7 +71,7 @@ def _on_the_front(costs: pd.Series, scores: pd.Series) -> list[bool]:
     ]
 
 
-def cost_points(results: pd.DataFrame, cost: str, score: str, colour: str, name: str) -> Series:
+def _cost_points(results: pd.DataFrame, cost: str, score: str, colour: str, name: str) -> Series:
     """One point a run: larger the longer it trained, and hollow where it is undertrained."""
     rows = list(results.itertuples())
     front = _on_the_front(results[cost], results[score])
@@ -88,3 +90,15 @@ def cost_points(results: pd.DataFrame, cost: str, score: str, colour: str, name:
         "hovertemplate": "%{hovertext}<br>%{y:.3f}<extra></extra>",
         "marker": {"color": colour, "size": (seen**0.25).clip(6, 26).tolist(), "symbol": symbols},
     }
+
+
+def cost_chart(sources: Mapping[str, pd.DataFrame], cost: str, score: str) -> go.Figure:
+    series = [
+        _cost_points(runs, cost, score, colour, name)
+        for (name, runs), colour in zip(sources.items(), (ACCENT, AMBER), strict=True)
+        if not runs.empty
+    ]
+    decades = np.log10([x for points in series for x in points["x"]])
+    span = [decades.min() - 1, decades.max() + 0.2]  # room for the name of the leftmost dot
+    axis = log_x(decades_only=cost == "parameters")
+    return chart(series, COSTS[cost], SCORES[score], xaxis_range=span, **axis)

@@ -1,15 +1,11 @@
 """The paper's tables and claims, beside this project's measurements and the user's own runs."""
 
-from math import log10
-
 import pandas as pd
 import streamlit as st
 
 from aoc_app.core.access import read_only, require_writable
 from aoc_app.data.catalogue import find_entry
-from aoc_app.figures.charts import chart, log_x
-from aoc_app.figures.claims import claim_intervals, cost_points
-from aoc_app.figures.palette import ACCENT, AMBER
+from aoc_app.figures.claims import COSTS, claim_intervals, cost_chart
 from aoc_app.jobs.queue import enqueue, job_of
 from aoc_app.models.registry import ROUTINGS
 from aoc_app.reproduce.paper import CLAIMS, DATASETS, TABLES, Table, reported
@@ -122,26 +118,17 @@ def costs(selection: Selection) -> None:
     if all(runs.empty for runs in sources.values()):
         st.info(f"Nothing has been run on {source_title(dataset)} yet.")
         return
-    axes = {"parameters": "Parameters", "ms_per_image": "Milliseconds to train on one image"}
-    every = pd.concat([runs for runs in sources.values() if not runs.empty])
-    for column, (cost, title) in zip(st.columns(2), axes.items(), strict=True):
-        series = [
-            cost_points(runs, cost, score, colour, name)
-            for (name, runs), colour in zip(sources.items(), (ACCENT, AMBER), strict=True)
-            if not runs.empty
-        ]
+    for column, cost in zip(st.columns(2), COSTS, strict=True):
         with column:
-            axis = log_x(decades_only=cost == "parameters")
-            # A decade of room for the name of the leftmost dot. The range is in powers of ten.
-            axis["xaxis_range"] = [log10(every[cost].min()) - 1, log10(every[cost].max()) + 0.2]
-            plot(chart(series, title, SCORES[score], **axis), cost)
+            plot(cost_chart(sources, cost, score), cost)
     st.caption(
         "Up and left is better, but a larger dot trained for longer, and a hollow one is "
         "undertrained. Point at one for its name and budget. Times measured here are of one CPU "
         "core, and yours are of your device."
     )
-    columns = {"variant": "Model", "recipe": "Recipe", score: SCORES[score], **axes}
-    listed = every[list(columns)].assign(Budget=[budget(row) for row in every.itertuples()])
+    runs = pd.concat([runs for runs in sources.values() if not runs.empty])
+    columns = {"variant": "Model", "recipe": "Recipe", score: SCORES[score], **COSTS}
+    listed = runs[list(columns)].assign(Budget=[budget(row) for row in runs.itertuples()])
     listed = listed.sort_values(score, ascending=False).round(3).rename(columns=columns)
     counts = {"Parameters": st.column_config.NumberColumn(format="localized")}
     st.dataframe(listed, hide_index=True, column_config=counts)
