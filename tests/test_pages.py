@@ -110,6 +110,14 @@ def test_a_cell_that_was_not_run_can_be_queued(tmp_path, monkeypatch):
     )
 
 
+def test_the_cost_tab_opens_on_your_own_dataset(tiny_run):
+    shutil.copytree(tiny_run.folder, runs_dir() / "tiny/mine")
+    app = opened("compare", run="tiny/mine")
+    app.session_state["tab"] = "Cost"
+    listed = app.run().dataframe[0].value
+    assert listed.Accuracy.tolist() == [round(tiny_run.metrics()["test"]["accuracy"], 3)]
+
+
 def test_larger_images():
     pages = [page for page in PAGES if page not in ("failures", "train")]  # those that draw pixels
     tour("phantoms_64/aoc-caps-tuned", pages)

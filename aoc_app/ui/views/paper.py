@@ -1,5 +1,7 @@
 """The paper's tables and claims, beside this project's measurements and the user's own runs."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 import streamlit as st
 
@@ -12,6 +14,7 @@ from aoc_app.reproduce.paper import CLAIMS, DATASETS, TABLES, Table, reported
 from aoc_app.reproduce.plan import Trial
 from aoc_app.reproduce.summary import QUOTED, budget, differences, distinct, table_rows
 from aoc_app.runs.results import SCORES, measured, results_of
+from aoc_app.runs.run import Run
 from aoc_app.ui import loaders
 from aoc_app.ui.needs import offer_download, training_time
 from aoc_app.ui.selection import Selection
@@ -22,8 +25,12 @@ _HERE, _YOURS = "measured here", "your runs"
 _SHORT = "Short runs cannot refute a 120-epoch result: they show who leads early on."
 
 
+def _own(selection: Selection) -> list[Run]:
+    return [run for run in selection.runs if run.record.finished and not run.shipped]
+
+
 def _sources(selection: Selection, dataset: str) -> dict[str, pd.DataFrame]:
-    own = [r for r in selection.runs if r.record.finished and not r.shipped]
+    own = _own(selection)
     key = "results", *((run.folder, run.record.created) for run in own)
     found = {
         _HERE: measured(),
@@ -32,9 +39,10 @@ def _sources(selection: Selection, dataset: str) -> dict[str, pd.DataFrame]:
     return {name: results[results.dataset == dataset] for name, results in found.items()}
 
 
-def _pick_dataset(selection: Selection, usual: str) -> str:
-    names = [*DATASETS, "phantoms"]
-    first = selection.source if selection.source in DATASETS else usual
+def _pick_dataset(selection: Selection, usual: str, yours: Sequence[str] = ()) -> str:
+    names = list(dict.fromkeys([*DATASETS, "phantoms", *yours]))
+    selected = selection.run.record.data.name if selection.run else selection.source
+    first = selected if selected in (*DATASETS, *yours) else usual
     return st.selectbox(
         "On", names, names.index(first), source_title, f"on {first}", width=210,
         label_visibility="collapsed",
@@ -112,8 +120,9 @@ def claims(selection: Selection) -> None:
 
 
 def costs(selection: Selection) -> None:
+    yours = [run.record.data.name for run in _own(selection)]
     with st.container(horizontal=True):
-        dataset, score = _pick_dataset(selection, "pneumoniamnist"), _pick_score()
+        dataset, score = _pick_dataset(selection, "pneumoniamnist", yours), _pick_score()
     sources = {name: distinct(runs) for name, runs in _sources(selection, dataset).items()}
     if all(runs.empty for runs in sources.values()):
         st.info(f"Nothing has been run on {source_title(dataset)} yet.")
@@ -123,8 +132,8 @@ def costs(selection: Selection) -> None:
             plot(cost_chart(sources, cost, score), cost)
     st.caption(
         "Up and left is better, but a larger dot trained for longer, and a hollow one is "
-        "undertrained. Point at one for its name and budget. Times measured here are of one CPU "
-        "core, and yours are of your device."
+        "undertrained. Point at one for its name and budget. Times measured here are each "
+        "variant's on Phantoms, on one CPU core; yours are your run's own."
     )
     runs = pd.concat([runs for runs in sources.values() if not runs.empty])
     columns = {"variant": "Model", "recipe": "Recipe", score: SCORES[score], **COSTS}
