@@ -6,11 +6,12 @@ from scipy import stats
 from support import tiny_arrays
 
 from aoc_app import load_run
+from aoc_app.figures.claims import cost_chart
 from aoc_app.reproduce import plan
 from aoc_app.reproduce.paper import DATASETS, TABLES, reported
 from aoc_app.reproduce.summary import differences, table_rows
 from aoc_app.runs.create import Request
-from aoc_app.runs.results import COLUMNS, SCORES, results_of
+from aoc_app.runs.results import COLUMNS, SCORES, measured, results_of
 
 
 def test_every_cell_of_the_papers_tables_is_quoted():
@@ -74,3 +75,14 @@ def test_claims_pair_seeds_of_equal_budgets_as_scipy_does():
     assert (found.seeds, found.low, found.high) == pytest.approx((3, *expected))
     rows = table_rows(TABLES["9"], "dermamnist", {"here": results})
     assert rows.Accuracy.tolist() == ["0.786", "0.780 ± 0.026", "0.990", "0.732", ""]
+
+
+def test_the_cost_chart_names_the_front_and_only_the_cheapest_of_a_tie():
+    runs = measured().head(5)
+    runs = runs.assign(
+        variant=list("abcde"),
+        parameters=[900, 10, 100, 100, 50],
+        accuracy=[1.0, 0.5, 1.0, 1.0, 0.4],
+    )
+    figure = cost_chart({"here": runs, "yours": runs.head(0)}, "parameters", "accuracy")
+    assert list(figure.data[0].text) == ["", "b", "c", "", ""]

@@ -65,10 +65,10 @@ def claim_intervals(claims: Mapping[str, Claim]) -> Picture:
 
 
 def _on_the_front(costs: pd.Series, scores: pd.Series) -> list[bool]:
-    """Whether each scores higher than all that cost about as much, or less."""
-    return [
-        score >= scores[costs < 1.2 * cost].max() for cost, score in zip(costs, scores, strict=True)
-    ]
+    """Whether each is the best of all that cost about as much, or less. The cheapest wins a tie."""
+    best_first = np.lexsort((costs, -scores))
+    ranked = costs.to_numpy()[best_first]
+    return [best_first[(ranked < 1.2 * cost).argmax()] == i for i, cost in enumerate(costs)]
 
 
 def _cost_points(results: pd.DataFrame, cost: str, score: str, colour: str, name: str) -> Series:
