@@ -4,6 +4,7 @@ given run stopped after its first epoch."""
 import json
 import shutil
 import sys
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
@@ -32,6 +33,7 @@ def gradient_and_validation(team):
 
 
 with join_team("cpu") as team:
+    group = weakref.ref(torch.distributed.group.WORLD)
     together, alone = gradient_and_validation(team), gradient_and_validation(Team(team.device))
     errors = [((a - b).norm() / b.norm()).item() for a, b in zip(together, alone, strict=True)]
     unbroken = train(shutil.copytree(folder, out.parent / "copy") if team.leads else None, team)
@@ -44,3 +46,4 @@ with join_team("cpu") as team:
             "unbroken weights": unbroken.digest,
         }
         out.write_text(json.dumps(found), encoding="utf-8")
+assert group() is None, "the group's threads outlive the team, and can abort the exit"

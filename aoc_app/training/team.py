@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TypeVar, cast
 
 import torch
@@ -52,6 +53,9 @@ def join_team(device_name: str) -> Iterator[Team]:
     if size == 1:
         yield Team(device)
         return
+    # Torch would import this later, and its default arguments would keep the group for good.
+    # The group's threads could then abort a worker as it exits, and torchrun would kill the leader.
+    import_module("torch.distributed.nn")
     dist.init_process_group(
         "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
     )
