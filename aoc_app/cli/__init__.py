@@ -7,19 +7,18 @@ import typer
 
 from aoc_app.cli import (
     audit,
-    combining,
     data,
-    diagnosis,
     doctor,
     lesson,
     listings,
     regions,
     reproducing,
-    results,
     serve,
     sharing,
     training,
 )
+from aoc_app.cli.failures import combining, diagnosis
+from aoc_app.cli.scores import results
 from aoc_app.core.errors import UserError
 
 app = typer.Typer(

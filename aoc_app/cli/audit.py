@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from aoc_app.cli.output import AsJson, RunName, print_json, print_table
-from aoc_app.cli.results import KeepLeaked, Source
+from aoc_app.cli.scores.results import KeepLeaked, Source
 from aoc_app.core.devices import tune_process
 from aoc_app.core.progress import reporting
 

@@ -16,7 +16,7 @@ from aoc_app.cli.output import (
     print_records,
     print_table,
 )
-from aoc_app.cli.results import KeepLeaked
+from aoc_app.cli.scores.results import KeepLeaked
 from aoc_app.core.devices import tune_process
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import notes, reporting

@@ -7,7 +7,7 @@ import typer
 
 from aoc_app.cli.data import read_data
 from aoc_app.cli.output import AsJson, RunName, Split, print_json, print_table
-from aoc_app.cli.results import KeepLeaked
+from aoc_app.cli.scores.results import KeepLeaked
 from aoc_app.core.files import check_suffix, write_bytes
 from aoc_app.core.paths import shipped_dir
 from aoc_app.core.progress import notes

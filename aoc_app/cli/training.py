@@ -7,7 +7,7 @@ import typer
 
 from aoc_app.cli.data import read_data
 from aoc_app.cli.flags import with_flags
-from aoc_app.cli.results import print_split_scores
+from aoc_app.cli.scores.results import print_split_scores
 from aoc_app.core.devices import tune_process
 from aoc_app.core.progress import notes
 from aoc_app.core.settings import TrainConfig

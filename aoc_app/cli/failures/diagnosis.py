@@ -17,7 +17,7 @@ from aoc_app.cli.output import (
     print_records,
     save_frame,
 )
-from aoc_app.cli.results import KeepLeaked
+from aoc_app.cli.scores.results import KeepLeaked
 from aoc_app.core.devices import tune_if_needed
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import notes, reporting

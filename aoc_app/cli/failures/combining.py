@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from aoc_app.cli.output import AsJson, print_json, print_table
-from aoc_app.cli.results import KeepLeaked
+from aoc_app.cli.scores.results import KeepLeaked
 from aoc_app.core.devices import tune_process
 from aoc_app.core.progress import notes, reporting
 

@@ -1,0 +1,1 @@
+"""Commands that find why a class fails, and mend it."""

@@ -1,0 +1,1 @@
+"""Commands that score a run, and predict with it."""
