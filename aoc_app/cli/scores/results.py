@@ -1,4 +1,4 @@
-"""Commands that run a trained model: evaluate, predict and trace."""
+"""The command that scores a run: evaluate."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,7 +17,7 @@ from aoc_app.cli.output import (
 )
 from aoc_app.core.devices import pick_device, tune_if_needed
 from aoc_app.core.errors import UserError
-from aoc_app.core.files import check_suffix, npz_bytes, write_bytes
+from aoc_app.core.files import check_suffix, write_bytes
 from aoc_app.core.progress import notes, reporting
 from aoc_app.core.settings import SCORING_FLAGS, DataFlags
 
@@ -108,61 +108,3 @@ def evaluate(
     for note in scored.doubts:
         notes.print(note)
     print_split_scores(score_split(run, data, split, logits, rule_name), as_json)
-
-
-def predict(
-    name: RunName,
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Image files.")],
-    rule_name: RuleName = None,
-    device: Device = "auto",
-    as_json: AsJson = False,
-) -> None:
-    """Classify image files."""
-    import numpy as np
-
-    from aoc_app.data.formats.images import read_for_run
-    from aoc_app.metrics import softmax
-    from aoc_app.runs.run import load_run
-    from aoc_app.runs.saved_rules import load_rule
-
-    run = load_run(name)
-    rule = load_rule(run, rule_name) if rule_name else None
-    data = run.record.data
-    pixels = np.stack([read_for_run(file, data) for file in images])
-    from aoc_app.inference.logits import logits_at_once, on_device
-
-    logits = logits_at_once(on_device(run.model, pick_device(device)), pixels)
-    probabilities = softmax(rule.apply(logits) if rule else logits)
-    rows = [
-        {
-            "file": str(file),
-            "predicted": int(row.argmax()),
-            "class": data.class_names[row.argmax()],
-            "probability": float(row.max()),
-            "probabilities": row.tolist(),
-        }
-        for file, row in zip(images, probabilities, strict=True)
-    ]
-    if as_json:
-        print_json(rows)
-    else:
-        print_table(rows, ["file", "class", "probability"])
-
-
-def trace(
-    name: RunName,
-    index: Annotated[int, typer.Option(help="The image's row in the split.")],
-    out: Annotated[Path, typer.Option(help="The .npz file to write.")],
-    split: Split = "test",
-    dataset: Source = None,
-) -> None:
-    """Save everything that the model computes for one image."""
-    from aoc_app.runs.run import load_run
-
-    check_suffix(out, ".npz")
-    run = load_run(name)
-    image = run.dataset(dataset)[split].image(index)
-    from aoc_app.inference.logits import trace_image
-
-    write_bytes(out, npz_bytes(trace_image(run.model, image).tensors()))
-    typer.echo(out)
