@@ -1,7 +1,8 @@
 """Scores of a classifier (Eq. 15-20 of AOC-Caps). An undefined score is None."""
 
 import math
-from typing import NotRequired, TypedDict
+from collections.abc import Sequence
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -86,6 +87,41 @@ def log_odds(logits: Logits) -> Float[np.ndarray, "image class"]:
         # For the top class that subtraction would cancel.
         others[top] = special.logsumexp(np.where(top, -np.inf, shifted), axis=1)
         return (shifted - others).round(10)  # without the last bits, which depend on the order
+
+
+def group_odds(logits: Logits, positive: Sequence[int]) -> Float[np.ndarray, " image"]:
+    """The log-odds of `group_score`, which rank as it does and do not tie at 0 or 1."""
+    if len(positive) == 1:
+        return log_odds(logits)[:, positive[0]]
+    inside = np.isin(np.arange(logits.shape[1]), positive)
+    own, others = (
+        special.logsumexp(logits[:, side].astype(np.float64), axis=1) for side in (inside, ~inside)
+    )
+    if are_log_probabilities(logits) and np.abs(np.logaddexp(own, others)).max(initial=0) > 1e-9:
+        own = own.round(12)  # rounded probabilities, whose equal sums must tie
+        others = np.log(np.maximum(-np.expm1(own), np.finfo(float).tiny))
+    return (own - others).round(10)
+
+
+def group_score(logits: Logits, positive: Sequence[int]) -> Float[np.ndarray, " image"]:
+    """The sum of these classes' probabilities."""
+    return special.expit(group_odds(logits, positive))
+
+
+class Crossings(NamedTuple):
+    """Mistakes across the line between a positive group and the other classes."""
+
+    missed: int
+    false_alarms: int
+
+    @property
+    def total(self) -> int:
+        return self.missed + self.false_alarms
+
+
+def crossings(labels: Labels, predicted: Labels, positive: Sequence[int]) -> Crossings:
+    own, said = np.isin(labels, positive), np.isin(predicted, positive)
+    return Crossings(int((own & ~said).sum()), int((~own & said).sum()))
 
 
 def auc_of(positive: Bool[np.ndarray, " image"], values: Float[np.ndarray, " image"]) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.paths import data_dir
@@ -22,6 +23,25 @@ BUILT_IN = {"phantoms": load_phantoms, "shapes": load_shapes}  # each takes a si
 _TURNED = {"pathmnist", "dermamnist", "bloodmnist", "tissuemnist", "retinamnist"}
 _MIRRORED = _TURNED | {"pneumoniamnist", "octmnist", "breastmnist"}
 _MIRRORED |= {"fashion-mnist", "cifar10", "cifar100"}
+ORDERED = {"retinamnist"}  # their classes are grades, from the lowest
+
+
+class Offer(NamedTuple):
+    """A group of classes that a user may mark as positive."""
+
+    title: str
+    classes: tuple[int, ...]
+    note: str
+
+
+POSITIVE = {
+    "dermamnist": Offer(
+        "malignant against benign",
+        (0, 1, 4),
+        "Melanoma, basal cell carcinoma and actinic keratoses. Counting the last is a choice: "
+        "they are precancerous or in situ, and some studies count them as benign.",
+    )
+}
 
 
 @dataclass(frozen=True)
