@@ -1,13 +1,22 @@
 """A run's named decision rules, one JSON file each."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from aoc_app.core.access import require_writable
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import check_name, read_versioned, write_json
 from aoc_app.core.paths import runs_dir
-from aoc_app.rules import FORMAT, Rule
+from aoc_app.rules import FORMAT, AnyRule, Rule, ScreeningRule, SetRule
 from aoc_app.runs.run import Run
+
+_KINDS: dict[str, type[AnyRule]] = {"class": Rule, "screening": ScreeningRule, "sets": SetRule}
+
+
+@dataclass(frozen=True)
+class _Header:
+    kind: Literal["class", "screening", "sets"] = "class"
 
 
 def _folder(run: Run) -> Path:
@@ -22,7 +31,7 @@ def rule_names(run: Run) -> list[str]:
     return [path.stem for path in rule_files(run)]
 
 
-def save_rule(run: Run, name: str, rule: Rule) -> None:
+def save_rule(run: Run, name: str, rule: AnyRule) -> None:
     require_writable("Saving a rule")
     check_name(name, "rule")
     # Without regard to case, as on Windows and macOS.
@@ -36,15 +45,15 @@ def _find(run: Run, name: str) -> Path:
     for path in files:
         if path.stem.casefold() == name.casefold():
             return path
-    known = f"It has: {', '.join(rule_names(run))}." if files else "The Failures page saves them."
+    known = f"It has: {', '.join(rule_names(run))}." if files else "`aoc-caps rule` saves one."
     raise UserError(f"{run.name} has no rule named '{name}'. {known}")
 
 
-def load_rule(run: Run, name: str) -> Rule:
+def load_rule(run: Run, name: str) -> AnyRule:
     path = _find(run, name)
-    rule = read_versioned(path, Rule, FORMAT)
-    if len(rule.bias) != len(run.class_names):
-        raise UserError(f"{path} is damaged: it needs one bias for each class.")
+    rule = read_versioned(path, _KINDS[read_versioned(path, _Header, FORMAT).kind], FORMAT)
+    if rule.classes != (classes := len(run.class_names)):
+        raise UserError(f"{path} is damaged: it is for {rule.classes} classes, not {classes}.")
     return rule
 
 
