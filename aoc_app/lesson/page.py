@@ -1,91 +1,56 @@
-"""The lesson as a web page. The app mounts these same parts, and `lesson_file` joins them."""
+"""The course as a web page. The app mounts these same parts, and `lesson_file` joins them."""
 
 import json
-import re
 from dataclasses import asdict
 from functools import cache
-from pathlib import Path
+from importlib import import_module
 from string import Template
+from types import ModuleType
 from typing import Any
 
-import numpy as np
-
-from aoc_app.data.shapes.geometry import BACKGROUND, COLOURS, OBJECTS, OUTLINES, SIZE
-from aoc_app.data.shapes.scenes import TRAINED_TURN
-from aoc_app.layers.parts import PARTS, UNIT
-from aoc_app.lesson.measured import stored
-from aoc_app.lesson.medical import promises_table, x_ray
-from aoc_app.lesson.networks import browser_networks
-from aoc_app.lesson.scenes import SCENES, whole
-from aoc_app.lesson.steps import Step, read_script
-
-_STATIC = Path(__file__).with_name("static")
-# Each comes after those that it imports.
-_MODULES = "../../figures/save scene network marks stage panels address dragging tools lesson"
-
-
-def static(name: str) -> str:
-    return (_STATIC / name).read_text(encoding="utf-8")
+from aoc_app.lesson.bundle import bundle, static
+from aoc_app.lesson.chapters import CHAPTERS
+from aoc_app.lesson.steps import Step, read_words
 
 
 @cache
 def script() -> str:
-    """The modules as one script, since a page opened from a file may not import any."""
-    joined = "\n".join(static(f"{name}.js") for name in _MODULES.split())
-    return re.sub(r"^(import .*\n|export )", "", joined, flags=re.MULTILINE)
+    """It defines `mountCourse(root, course, options)`."""
+    entries = {name: f"{name}/chapter.js" for name in CHAPTERS}
+    makers = ", ".join(f'{name}: modules["{js}"].createChapter' for name, js in entries.items())
+    mount = f'modules["lesson.js"].mountLesson(root, course, {{ {makers} }}, options)'
+    joined = bundle(*entries.values(), "lesson.js")
+    return f"{joined}const mountCourse = (root, course, options) => {mount};\n"
 
 
-def _shapes() -> dict[str, Any]:
-    parts = [
-        {
-            "name": name,
-            "colour": COLOURS[name],
-            "rings": [np.c_[np.real(ring), np.imag(ring)].tolist() for ring in OUTLINES[name]],
-        }
-        for name in PARTS
-    ]
-    objects = [
-        {"name": name, "parts": [part._asdict() for part in whole(name, 0, 0, scale=1)]}
-        for name in OBJECTS
-    ]
-    sizes = {"size": SIZE, "unit": UNIT, "trainedTurn": TRAINED_TURN}
-    return sizes | {"background": BACKGROUND, "parts": parts, "objects": objects}
+def _chapter(name: str, source: ModuleType) -> dict[str, Any]:
+    words, figures = read_words(name), source.figures()
+    prefix = "" if name == CHAPTERS[0] else f"-{name}"
 
+    def filled(step: Step, number: int) -> dict[str, Any]:
+        texts = {k: getattr(step, k).format_map(figures) for k in ("text", "question", "answer")}
+        show = getattr(source, "shown", dict)(step.show)
+        return asdict(step) | texts | {"id": f"{prefix}{number}", "show": show}
 
-def _step(step: Step, identifier: str, measured: dict[str, Any]) -> dict[str, Any]:
-    def scene(name: str) -> list[dict[str, float]]:
-        return [part._asdict() for part in SCENES[name]]
-
-    return asdict(step) | {
-        "id": identifier,
-        "answer": step.answer.format_map(measured),
-        "scene": scene(step.scene),
-        "presets": [{"name": label, "scene": scene(name)} for label, name in step.presets.items()],
+    return asdict(words) | {
+        "name": name,
+        "steps": [filled(step, number) for number, step in enumerate(words.steps, 1)],
+        "playground": words.playground and filled(words.playground, 0),
     }
 
 
 @cache
-def lesson_data() -> dict[str, Any]:
-    """All that `mountLesson` needs."""
-    words, measured = read_script(), stored()
+def course(names: tuple[str, ...] = CHAPTERS) -> dict[str, Any]:
+    """These chapters' words, and the data of their scripts."""
+    sources = {name: import_module(f"aoc_app.lesson.chapters.{name}") for name in names}
     return {
-        "shapes": _shapes(),
-        "networks": browser_networks(),
-        "frames": words.frames,
-        "steps": [_step(step, str(n), measured) for n, step in enumerate(words.steps, 1)],
-        "playground": _step(words.playground, "0", measured),
-        "measured": {key: measured[key] for key in ("capsules", "control", "cnn", "by_turn")},
-        "xRay": x_ray(measured["x_ray"]),
-        "promises": promises_table(),
+        "chapters": [_chapter(name, source) for name, source in sources.items()],
+        "data": {key: value for each in sources.values() for key, value in each.data().items()},
     }
-
-
-def data_literal() -> str:
-    """As JavaScript that may stand inside a script element."""
-    return json.dumps(lesson_data(), separators=(",", ":")).replace("</", "<\\/")
 
 
 def lesson_file() -> str:
     """One HTML file that needs no server and no network."""
+    data = json.dumps(course(), separators=(",", ":")).replace("</", "<\\/")
     parts = {"css": static("lesson.css"), "html": static("lesson.html"), "js": script()}
-    return Template(static("page.html")).substitute(parts, data=data_literal())
+    return Template(static("page.html")).substitute(parts, data=data)

@@ -1,10 +1,35 @@
-// What the student has done, kept in the address: `step`, and a key such as `scene4` for each change.
+// What the student has done, kept in the address: `chapter`, `step`, and a key for each change.
+// A key is a field's name and its step's id: `scene4` in the first chapter, `gate-cbam2` in others.
 
-import { clamp, decodeScene, encodeScene } from "./scene.js";
+import { clamp } from "./maths.js";
+
+const MEMORY = "aoc-caps lesson";
+
+/** A field of a step's state. Any other kind has the same three members, and its `read` gives
+ * null for text that it cannot use: anyone can edit an address. */
+export function number(start, low, high, step = 1) {
+  const tidy = (value) => +clamp(Math.round(value / step) * step, low, high).toFixed(6);
+  return {
+    start,
+    write: String,
+    read: (text) => (text.trim() && Number.isFinite(+text) ? tidy(+text) : null),
+  };
+}
 
 /** `part` is "search" in the app, and "hash" in a file, which no server reads. */
-export function createAddress(part, shapes) {
+export function createAddress(part, owns) {
   const read = () => new URLSearchParams(location[part].slice(1) || location.search);
+  const own = () => [...read()].filter(([key]) => owns(key));
+
+  // The app's menu leads to a bare address, so the tab remembers the last one.
+  function memory(use) {
+    try {
+      return part === "search" ? use(sessionStorage) : null;
+    } catch {
+      return null; // the browser forbids storage
+    }
+  }
+  const remember = () => memory((kept) => kept.setItem(MEMORY, new URLSearchParams(own())));
 
   function write(changes, method = "replaceState") {
     const [url, keys] = [new URL(location), read()];
@@ -15,32 +40,35 @@ export function createAddress(part, shapes) {
     url[part] = keys.toString();
     // The browser's own method: the app wraps it to merge the entries that Streamlit adds.
     History.prototype[method].call(history, history.state, "", url);
+    remember();
   }
-
-  function whole(key, fallback, low, high) {
-    const value = Number.parseInt(read().get(key), 10);
-    return Number.isFinite(value) ? clamp(value, low, high) : fallback;
-  }
-
-  const text = (key, value) => (key === "scene" ? encodeScene(value) : String(value));
 
   return {
-    step: (count) => whole("step", 1, 1, count),
-    goTo: (step) => write({ step }, "pushState"),
+    remember,
+    get: (key) => read().get(key),
+    goTo: (chapter, step) => write({ chapter, step }, "pushState"),
 
-    /** `ranges` gives each number's lowest and highest value. */
-    load(id, defaults, ranges) {
-      const stored = read().get(`scene${id}`);
-      const state = { scene: (stored !== null && decodeScene(shapes, stored)) || defaults.scene };
-      for (const [key, range] of Object.entries(ranges)) {
-        state[key] = whole(key + id, defaults[key], ...range);
-      }
-      return state;
+    /** An address that names no more than a chapter takes up where this tab left off. */
+    resume(firstChapter) {
+      const kept = new URLSearchParams(memory((storage) => storage.getItem(MEMORY)) ?? "");
+      if (!String(kept) || own().some(([key]) => key !== "chapter")) return;
+      const [asked, left] = [read().get("chapter"), kept.get("chapter") ?? firstChapter];
+      const elsewhere = asked && asked !== left ? { chapter: asked, step: 1 } : {};
+      write({ ...Object.fromEntries(kept), ...elsewhere });
     },
 
-    save(id, state, defaults) {
-      const changes = Object.entries(state).map(([key, value]) => {
-        return [key + id, text(key, value) === text(key, defaults[key]) ? null : text(key, value)];
+    load(id, fields) {
+      const values = Object.entries(fields).map(([key, field]) => {
+        const text = read().get(key + id);
+        return [key, (text === null ? null : field.read(text)) ?? field.start];
+      });
+      return Object.fromEntries(values);
+    },
+
+    save(id, fields, state) {
+      const changes = Object.entries(fields).map(([key, field]) => {
+        const text = field.write(state[key]);
+        return [key + id, text === field.write(field.start) ? null : text];
       });
       write(Object.fromEntries(changes));
     },

@@ -1,91 +1,62 @@
-// The lesson: its steps, its state, and what each control does. The app and the file both mount it.
+// The frame of the course: its steps, their state, and the controls. The app and the file mount it.
+//
+// A chapter is what `createChapter(data)` of its `chapter.js` returns:
+//   fields(step)             the step's state, as fields of address.js by name
+//   draw(context)            { stage, panel, tools }, as markup, and maybe a `caption`
+//   actions                  by name, each (context, value), for the buttons of controls.js
+//   drag(context, start)     a function that follows the pointer on the stage, or null
+//   key(context, event)      true if it has used the key
+// The last three may be left out. `context` is { step, state, frame, playing, update }, where
+// `update(changes)` changes the state and redraws, and `frame` is fractional during a glide. A
+// pointer is { x, y } in the stage's units, and `start` also has `target` and `touch`.
 
-import { createAddress } from "./address.js";
-import { enableDragging } from "./dragging.js";
-import { each, tag } from "./marks.js";
-import { loadNetwork, runNetwork } from "./network.js";
-import { PANEL, PANELS } from "./panels.js";
-import { MOST_PARTS, clamp, encodeScene, render, strayPart, turnAboutCentre } from "./scene.js";
-import { STAGE, drawStage } from "./stage.js";
-import { drawTools } from "./tools.js";
+import { createAddress, number } from "./address.js";
+import { button } from "./controls.js";
+import { PANEL, STAGE } from "./marks.js";
+import { morph } from "./morph.js";
+import { createPlayer } from "./player.js";
+import { credits, navigation, pageLink, task } from "./words.js";
 import { copyPicture, create, save } from "../../figures/save.js";
 
-const GLIDE_MS = 900; // from one round to the next
-const HOLD_MS = 900; // on each round while playing
 const STEP_KEYS = { ArrowLeft: -1, ArrowRight: 1, PageUp: -1, PageDown: 1 };
+const GAP = 24; // between the stage and the panel of a saved figure
 
-/** `data` is what lesson/page.py gives. Returns a function that takes the lesson down. */
-export function mountLesson(root, data, { addressPart, playground = false }) {
-  const { shapes } = data;
-  const steps = playground ? [data.playground] : data.steps;
+/** `course` is what lesson/page.py gives, and `makers` each chapter's `createChapter` by name.
+ * Returns a function that takes the lesson down. */
+export function mountLesson(root, course, makers, { inApp = false, playground = false } = {}) {
+  const { chapters, data } = course;
+  const places = playground
+    ? [{ chapter: chapters[0], step: chapters[0].playground }]
+    : chapters.flatMap((chapter) => {
+        return chapter.steps.map((step, i) => ({ chapter, step, number: i + 1 }));
+      });
   const find = (selector) => root.querySelector(selector);
   const [stage, panel] = [find(".stage"), find(".panel")];
-  const address = createAddress(addressPart, shapes);
-  const networks = Object.fromEntries(
-    Object.entries(data.networks).map(([name, stored]) => [name, loadNetwork(stored)]),
-  );
-  const frames = data.frames;
-  const ranges = {
-    turn: [-180, 180],
-    frame: [0, frames.length - 1],
-    object: [0, shapes.objects.length - 1],
-    part: [-1, MOST_PARTS - 1],
-    map: [-1, data.xRay.maps.length - 1],
-    answer: [0, 1],
-  };
-  let number, step, defaults, state, shownFrame, animation, saving;
-  let seen = {}; // the last scene that was rendered, and what each network made of it
+  const address = createAddress(inApp ? "search" : "hash", (key) => {
+    return /^(chapter|step|[A-Za-z]+(-[a-z]+)?\d+)$/.test(key);
+  });
+  const player = createPlayer((frame) => update({ frame }), draw);
+  const made = {};
+  let at, step, chapter, fields, state, caption, saving, follow;
 
-  function look() {
-    const scene = turnAboutCentre(shapes, state.scene, state.turn);
-    if (seen.key !== encodeScene(scene)) {
-      seen = { key: encodeScene(scene), pixels: render(shapes, scene), by: {} };
-    }
-    const run = (name) => (seen.by[name] ??= runNetwork(networks[name], seen.pixels));
-    const { pixels } = seen;
-    return {
-      data,
-      shapes,
-      step,
-      state,
-      scene,
-      pixels,
-      run,
-      found: run("capsules"),
-      frame: shownFrame,
-    };
-  }
-
-  function caption() {
-    if (step.tools.includes("maps")) return (data.xRay.maps[state.map] ?? data.xRay).caption;
-    return step.tools.includes("player") ? frames[state.frame] : step.caption;
-  }
+  const context = () => ({ step, state, frame: player.shown, playing: player.playing, update });
 
   function draw() {
-    const view = look();
-    const focused = root.getRootNode().activeElement?.dataset?.focus;
-    stage.innerHTML = drawStage(view);
-    panel.innerHTML = PANELS[step.panel](view);
-    if (focused) find(`[data-focus="${focused}"]`)?.focus({ preventScroll: true });
-    find(".caption").textContent = caption();
-    find(".answer").hidden = !state.answer;
-    find("[data-act=answer]").textContent = state.answer ? "Hide the answer" : "Show the answer";
-    for (const button of root.querySelectorAll("[data-act=frame], [data-act=map]")) {
-      button.ariaPressed = Number(button.dataset.value) === state[button.dataset.act];
-    }
-    for (const button of root.querySelectorAll("[data-act=add]")) {
-      button.disabled = state.scene.length >= MOST_PARTS;
-    }
-    find("[data-act=remove]")?.toggleAttribute("disabled", !state.scene[state.part]);
-    for (const input of root.querySelectorAll("[data-input=turn]")) {
-      input.value = state.turn;
-      input.nextElementSibling.value = `${state.turn}°`;
-    }
+    const focused = root.getRootNode().activeElement;
+    const name = focused?.dataset?.focus;
+    const drawn = chapter.draw(context());
+    caption = drawn.caption ?? step.frames[state.frame] ?? step.caption;
+    morph(stage, drawn.stage);
+    morph(panel, drawn.panel);
+    morph(find(".tools"), (drawn.tools ?? "") + button("reset", "Reset"));
+    morph(find(".try"), task(step, state));
+    find(".caption").textContent = caption;
+    if (name) find(`[data-focus="${name}"]`)?.focus({ preventScroll: true });
   }
 
   function saveNow() {
     clearTimeout(saving);
-    if (saving) address.save(step.id, state, defaults);
+    if (saving) address.save(step.id, fields, state);
     saving = null;
   }
 
@@ -97,149 +68,165 @@ export function mountLesson(root, data, { addressPart, playground = false }) {
     saving = setTimeout(saveNow, 150);
   }
 
-  /** Glides to `frame`, and then on through each round up to `last`. */
-  function showFrame(frame, last = frame) {
-    cancelAnimationFrame(animation);
-    const [from, start] = [shownFrame, performance.now()];
-    const still = matchMedia("(prefers-reduced-motion: reduce)").matches;
-    const tick = (now) => {
-      const share = still ? 1 : clamp((now - start) / GLIDE_MS, 0, 1);
-      const before = shownFrame;
-      shownFrame = share < 1 ? from + (frame - from) * share * share * (3 - 2 * share) : frame;
-      if (shownFrame !== before) draw();
-      if (frame < last && now - start > GLIDE_MS + HOLD_MS) showFrame(frame + 1, last);
-      else if (frame < last || share < 1) animation = requestAnimationFrame(tick);
-    };
-    update({ frame });
-    animation = requestAnimationFrame(tick);
+  function placeInAddress() {
+    const named = chapters.find(({ name }) => name === address.get("chapter")) ?? chapters[0];
+    const wanted = number(1, 1, named.steps.length).read(address.get("step") ?? "") ?? 1;
+    return places.findIndex((place) => place.chapter === named && place.number === wanted);
   }
 
   function open() {
-    cancelAnimationFrame(animation);
     clearTimeout(saving);
-    saving = null;
-    number = playground ? 1 : address.step(steps.length);
-    step = steps[number - 1];
-    defaults = {
-      scene: step.scene,
-      turn: 0,
-      frame: 0,
-      object: 0,
-      part: -1,
-      map: 0,
-      answer: 0,
-      ...step.start,
+    saving = follow = null;
+    at = playground ? 0 : placeInAddress();
+    const place = places[at];
+    step = place.step;
+    chapter = made[place.chapter.name] ??= makers[place.chapter.name](data);
+    fields = {
+      answer: number(0, 0, 1),
+      guess: number(-1, -1, step.choices.length - 1),
+      frame: number(0, 0, Math.max(step.frames.length - 1, 0)),
+      ...chapter.fields(step),
     };
-    state = address.load(step.id, defaults, ranges);
-    shownFrame = state.frame;
-    find("h1").textContent = playground ? step.title : `${number}. ${step.title}`;
-    for (const name of ["text", "task", "answer"]) find(`.${name}`).innerHTML = step[name];
-    find(".tools").innerHTML = drawTools({ data, shapes, step, frames });
-    for (const button of root.querySelectorAll("[data-act=step]")) {
-      button.ariaCurrent = Number(button.dataset.value) === number ? "step" : null;
+    state = address.load(step.id, fields);
+    player.jump(state.frame);
+    find("h1").textContent = playground ? step.title : `${place.number}. ${step.title}`;
+    find(".text").innerHTML = step.text;
+    find(".hint").textContent = step.hint;
+    find(".credit").textContent = step.credit;
+    find(".page").innerHTML = pageLink(place.chapter, inApp);
+    if (!playground) {
+      const drawn = navigation(places, at);
+      morph(find(".chapters"), drawn.chapters);
+      morph(find(".moves"), drawn.steps);
+      find("select").value = at;
     }
-    find("[data-act=previous]").disabled = number === 1;
-    find("[data-act=next]").disabled = number === steps.length;
     draw();
   }
 
   function goTo(wanted) {
-    if (wanted === number || !steps[wanted - 1]) return;
+    if (wanted === at || !places[wanted]) return;
     saveNow();
-    address.goTo(wanted);
+    const place = places[wanted];
+    address.goTo(place.chapter === chapters[0] ? null : place.chapter.name, place.number);
     open();
+    if (root.getBoundingClientRect().top < 0) root.scrollIntoView();
   }
 
   function saveFigure(format) {
     const [left, right] = [stage, panel].map(copyPicture);
-    left.layers[0].querySelector(".handles")?.remove();
-    const beside = create("g", { transform: `translate(${STAGE + 24} 0)` }, ...right.layers);
-    const figure = {
-      width: STAGE + 24 + PANEL.width,
-      height: STAGE,
-      layers: [...left.layers, beside],
-    };
-    save(
-      figure,
-      [`${step.title}. ${caption()}`],
-      getComputedStyle(panel),
-      `lesson-${step.id}`,
-      format,
-    );
+    const beside = create("g", { transform: `translate(${STAGE + GAP} 0)` }, ...right.layers);
+    const both = create("g", {}, ...left.layers, beside);
+    for (const handles of both.querySelectorAll(".handles")) handles.remove();
+    const figure = { width: STAGE + GAP + PANEL.width, height: STAGE, layers: [both] };
+    const name = `lesson-${step.id}`.replace("--", "-");
+    save(figure, [caption, step.credit], getComputedStyle(panel), name, format);
   }
 
   const actions = {
-    step: goTo,
-    previous: () => goTo(number - 1),
-    next: () => goTo(number + 1),
+    go: goTo,
     answer: () => update({ answer: 1 - state.answer }),
-    frame: (frame) => showFrame(frame),
+    frame: (frame) => player.glide(frame),
     play() {
-      if (state.frame === frames.length - 1) shownFrame = state.frame = 0;
-      showFrame(state.frame && state.frame + 1, frames.length - 1);
+      const last = step.frames.length - 1;
+      if (player.playing) return player.glide(state.frame);
+      if (state.frame === last) player.jump(0);
+      player.glide(state.frame === last || !state.frame ? 0 : state.frame + 1, last);
     },
-    map: (map) => update({ map }),
-    preset: (preset) => update({ scene: step.presets[preset].scene, part: -1 }),
-    add(kind) {
-      update({
-        scene: [...state.scene, strayPart(shapes, state.scene, kind)],
-        part: state.scene.length,
-      });
-    },
-    remove: () => update({ scene: state.scene.toSpliced(state.part, 1), part: -1 }),
     reset() {
-      cancelAnimationFrame(animation);
-      shownFrame = defaults.frame;
-      update({ ...defaults, answer: state.answer });
+      const starts = Object.entries(fields).map(([key, { start }]) => [key, start]);
+      player.jump(fields.frame.start);
+      update({ ...Object.fromEntries(starts), answer: state.answer, guess: state.guess });
     },
-    async link(_, button) {
+    async link(_, pressed) {
       saveNow();
+      const url = new URL(location);
+      // A link with no step would open where its reader last was.
+      if (inApp && !address.get("step")) url.searchParams.set("step", 1);
       // The clipboard is closed to pages that a classroom's server sends over plain HTTP.
-      if (!navigator.clipboard) return prompt("A link to what you see:", location.href);
-      await navigator.clipboard.writeText(location.href);
-      button.textContent = "Copied";
-      setTimeout(() => (button.textContent = "Copy link"), 1500);
+      if (!navigator.clipboard) return prompt("A link to what you see:", url);
+      await navigator.clipboard.writeText(url);
+      pressed.textContent = "Copied";
+      setTimeout(() => (pressed.textContent = "Copy link"), 1500);
     },
     svg: () => saveFigure("svg"),
     png: () => saveFigure("png"),
+    credits: () => find("dialog").showModal(),
   };
 
-  function choose(event) {
-    const { set, value } = event.target.closest("[data-set]")?.dataset ?? {};
+  function press({ target }) {
+    const pressed = target.closest("[data-act], [data-set]");
+    if (!pressed) return;
+    const { act, set, value } = pressed.dataset;
     if (set) update({ [set]: Number(value) });
+    else if (chapter.actions?.[act]) chapter.actions[act](context(), Number(value));
+    else actions[act](Number(value), pressed);
   }
 
   function onKey(event) {
-    const typing = event.composedPath()[0].matches?.("input, textarea, select, [role=tab]");
-    const modified = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
-    if (!STEP_KEYS[event.key] || event.defaultPrevented || typing || modified) return;
+    const [target] = event.composedPath();
+    const typing = target.matches?.("input, textarea, select, [role=tab], dialog, dialog *");
+    if (event.defaultPrevented || typing || event.altKey || event.ctrlKey || event.metaKey) return;
+    const { key, shiftKey } = event;
+    if (target.matches?.("svg [data-set]") && ["Enter", " "].includes(key)) press({ target });
+    else if (!chapter.key?.(context(), { key, shiftKey, target })) {
+      if (!STEP_KEYS[key] || shiftKey) return;
+      goTo(at + STEP_KEYS[key]);
+    }
     event.preventDefault();
-    goTo(number + STEP_KEYS[event.key]);
   }
+
+  function onStage({ clientX, clientY }) {
+    const { left, top, width } = stage.getBoundingClientRect();
+    return { x: ((clientX - left) * STAGE) / width, y: ((clientY - top) * STAGE) / width };
+  }
+
+  const mounted = new AbortController();
+  const listen = (target, type, listener, more) => {
+    target.addEventListener(type, listener, { signal: mounted.signal, ...more });
+  };
+  // After a pointer has been used, the arrow keys change the step, and not a slider or the app's tab.
+  const takeKeys = () => root.focus({ preventScroll: true });
+  listen(stage, "pointerdown", (event) => {
+    const { target, pointerType, button: which } = event;
+    if (which || target.closest("[data-set]")) return;
+    const start = { ...onStage(event), target, touch: pointerType === "touch" };
+    follow = chapter.drag?.(context(), start);
+    if (!follow) return;
+    event.preventDefault();
+    takeKeys();
+    stage.setPointerCapture(event.pointerId);
+  });
+  // A finger scrolls the page, unless it has taken hold of something.
+  for (const type of ["touchstart", "touchmove"]) {
+    listen(stage, type, (event) => follow && event.preventDefault(), { passive: false });
+  }
+  listen(stage, "pointermove", (event) => follow?.(onStage(event)));
+  for (const type of ["pointerup", "pointercancel"]) listen(stage, type, () => (follow = null));
+  listen(root, "click", press);
+  listen(root, "input", ({ target }) => {
+    if (target.dataset.input) update({ [target.dataset.input]: Number(target.value) });
+  });
+  listen(root, "change", ({ target }) => target.matches("select") && goTo(Number(target.value)));
+  listen(root, "pointerup", ({ target }) => target.matches("input") && takeKeys());
+  listen(window, "keydown", onKey);
+  listen(window, "pointerdown", saveNow, { capture: true }); // it may be on a link that leaves
+  const path = location.pathname;
+  listen(window, "popstate", () => {
+    if (location.pathname !== path) return;
+    open();
+    address.remember();
+  });
 
   stage.setAttribute("viewBox", `0 0 ${STAGE} ${STAGE}`);
   panel.setAttribute("viewBox", `0 0 ${PANEL.width} ${PANEL.height}`);
-  find("nav").hidden = playground;
-  find(".steps").innerHTML = each(steps, ({ title }, i) => {
-    return tag("button", { data_act: "step", data_value: i + 1, title }, i + 1);
-  });
-  root.onclick = (event) => {
-    const button = event.target.closest("[data-act]");
-    if (button) actions[button.dataset.act](Number(button.dataset.value), button);
-  };
-  root.oninput = (event) => update({ turn: Number(event.target.value) });
-  // After a mouse or a finger has moved the slider, the arrow keys go back to changing the step.
-  root.onpointerup = (event) => event.target.matches("input") && event.target.blur();
-  panel.onpointerdown = choose; // not on click: while it animates, the element is soon replaced
-  panel.onkeydown = (event) => event.key === "Enter" && choose(event);
-  enableDragging(stage, shapes, () => ({ step, state }), update);
-  const mounted = new AbortController();
-  addEventListener("keydown", onKey, { signal: mounted.signal });
-  addEventListener("popstate", open, { signal: mounted.signal });
+  for (const nav of root.querySelectorAll("nav")) nav.hidden = playground;
+  find(".credits").innerHTML = credits(chapters);
+  address.resume(chapters[0].name);
+  address.remember();
   open();
   return () => {
     mounted.abort();
-    cancelAnimationFrame(animation);
+    player.jump(0);
     clearTimeout(saving);
   };
 }

@@ -2,14 +2,16 @@
 
 import streamlit as st
 
-from aoc_app.lesson.page import lesson_data, lesson_file, script, static
+from aoc_app.lesson.bundle import static
+from aoc_app.lesson.chapters import CHAPTERS
+from aoc_app.lesson.page import course, lesson_file, script
 from aoc_app.ui.widgets import fill_window
 
 # Streamlit calls this again on every rerun, which must not disturb a drag or an animation.
 _MOUNT = """
 export default function ({ data, parentElement }) {
   const root = parentElement.querySelector(".lesson");
-  root.unmount ??= mountLesson(root, data.lesson, { addressPart: "search", ...data.options });
+  root.unmount ??= mountCourse(root, data.course, { inApp: true, playground: data.playground });
   return () => {
     root.unmount?.();
     root.unmount = null;
@@ -27,7 +29,7 @@ def _mount(*, playground: bool) -> None:
         css=static("lesson.css") + _ABOVE,
         js=script() + _MOUNT,
     )
-    data = {"lesson": lesson_data(), "options": {"playground": playground}}
+    data = {"course": course(CHAPTERS[:1]) if playground else course(), "playground": playground}
     component(key="playground" if playground else "lesson", data=data)
 
 

@@ -1,13 +1,10 @@
 // The panel beside the stage: the numbers behind it. Each takes the view that stage.js describes.
 // Figures that would give a step's answer away appear with that answer.
 
-import { ACCENT, INK, ORANGE, bar, box, choice, each, fixed, heading, inPixels } from "./marks.js";
-import { label, note, objectIcon, partColour, partIcon, percent, pixelImage } from "./marks.js";
-import { placed, rgb, rule, solidPart, tag } from "./marks.js";
+import { ACCENT, BOLD, INK, ORANGE, PANEL, bar, box, choice, each, fixed } from "../marks.js";
+import { heading, label, note, percent, pixelImage, placed, rgb, rule, tag } from "../marks.js";
+import { inPixels, objectIcon, partColour, partIcon, solidPart } from "./shapes.js";
 import { capsuleOf, contenders, iterationAt, voteGhost } from "./stage.js";
-
-export const PANEL = { width: 420, height: 480 };
-const BOLD = { font_weight: 700 };
 
 const angle = (turn) => `${fixed(turn, 0)}°`;
 const rowHeight = (rows, room, most) => Math.min(room / rows, most);

@@ -1,20 +1,13 @@
 // parts-caps and small-cnn, from pixels to activations. A test holds them equal to PyTorch.
 // A map is { side, channels, values }, by row, column and channel. Batch norm is folded in.
 
-const sum = (values) => values.reduce((a, b) => a + b, 0);
-const sigmoid = (x) => 1 / (1 + Math.exp(-x));
-const logSigmoid = (x) => Math.min(x, 0) - Math.log1p(Math.exp(-Math.abs(x)));
+import { bytesOf, sigmoid, softmax, sum } from "../maths.js";
 
-function softmax(scores) {
-  const powers = scores.map((score) => Math.exp(score - Math.max(...scores)));
-  return powers.map((power) => power / sum(powers));
-}
+const logSigmoid = (x) => Math.min(x, 0) - Math.log1p(Math.exp(-Math.abs(x)));
 
 /** A network as lesson/networks.py writes it, with its weights read from base64. */
 export function loadNetwork(stored) {
-  const floats = (text) => {
-    return new Float32Array(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
-  };
+  const floats = (text) => new Float32Array(bytesOf(text).buffer);
   const layers = (list = []) => list.map((layer) => ({ ...layer, weight: floats(layer.weight) }));
   return { ...stored, detector: layers(stored.detector), top: layers(stored.top) };
 }
@@ -30,7 +23,7 @@ function pad({ side, channels, values }, border) {
 }
 
 // Four output channels at a time, which share each input that is read.
-function convolve(map, { weight, bias, kernel, stride, relu }) {
+export function convolve(map, { weight, bias, kernel, stride, relu }) {
   const input = pad(map, kernel >> 1);
   const inputRow = (map.side + kernel - 1) * map.channels;
   const side = Math.ceil(map.side / stride),

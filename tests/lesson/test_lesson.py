@@ -19,7 +19,7 @@ def test_the_built_copy_is_current_small_and_self_contained(command, tmp_path):
     page = (tmp_path / "lesson.html").read_text(encoding="utf-8")
     current = page == (DOCS / "lesson.html").read_text(encoding="utf-8")
     assert current, "run benchmarks/lesson.py"
-    assert len(page.encode()) < 2_000_000
+    assert len(page.encode()) < 3_000_000
     assert set(re.findall(r"https?://[^\"']+", page)) == {"http://www.w3.org/2000/svg"}
 
 

@@ -1,12 +1,11 @@
 // A scene is a list of parts, each { kind, x, y, turn, scale }, in pixels and clockwise degrees.
 // `render` follows data/shapes/rendering.py.
 
+import { clamp, radians } from "../maths.js";
+
 const REACH = 9; // pixels from a part's centre, beyond which it covers nothing
 export const MOST_PARTS = 12;
 
-export const radians = (degrees) => (degrees * Math.PI) / 180;
-export const degrees = (y, x) => (Math.atan2(y, x) * 180) / Math.PI;
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const wrapTurn = (turn) => (((Math.round(turn) % 360) + 540) % 360) - 180;
 
 function signedDistance(rings, x, y) {

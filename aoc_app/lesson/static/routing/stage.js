@@ -3,15 +3,13 @@
 // Each layer takes a view: { data, shapes, step, state, scene, pixels, found, frame, run }.
 // `found` is what parts-caps gave, and `frame` an iteration, which is fractional while it animates.
 
-import { box, each, ghost, inPixels, label, partColour, partPath, pixelImage } from "./marks.js";
-import { placed, rgb, rule, solidObject, solidPart, tag } from "./marks.js";
-import { clamp, radians } from "./scene.js";
+import { STAGE, box, each, label, pixelImage, placed, rgb, rule, tag } from "../marks.js";
+import { clamp, mix, radians } from "../maths.js";
+import { ghost, inPixels, partColour, partPath, solidObject, solidPart } from "./shapes.js";
 
-export const STAGE = 480;
 const KNOB = 8.5; // pixels from a part's centre to the knob that turns it
 const [WHITE, AMBER] = ["#fff", "#ffb000"];
 
-const mix = (a, b, share) => a + (b - a) * share;
 const mixAll = (a, b, share) => a.map((entry, h) => mix(entry, b[h], share));
 
 /** The iteration nearest to the frame. The frame after the last iteration is the result. */
@@ -189,6 +187,7 @@ function handles({ shapes, scene, state }) {
     });
     const name = `${shapes.parts[part.kind].name}. Arrow keys move it, Shift and arrows turn it.`;
     return placed(part, grip, {
+      class: "grab",
       data_part: i,
       data_focus: `grip${i}`,
       tabindex: 0,
@@ -218,18 +217,20 @@ function handles({ shapes, scene, state }) {
       stroke: "#111",
       stroke_width: 0.18,
     });
-  const turner = placed({ x: 0, y: KNOB * side }, knob, { data_knob: state.part });
+  const turner = placed({ x: 0, y: KNOB * side }, knob, { class: "grab", data_knob: state.part });
   return parts + placed({ ...part, scale: 1 }, stalk + turner);
 }
 
 export function drawStage(view) {
   const { shapes, scene, step } = view;
-  const opacity = step.layers.some((layer) => GHOSTS.includes(layer)) ? 0.55 : 1;
+  const opacity = step.show.layers.some((layer) => GHOSTS.includes(layer)) ? 0.55 : 1;
+  const parts = each(scene, (part) => placed(part, solidPart(shapes, part.kind)));
+  const layers = each(step.show.layers, (layer) => LAYERS[layer](view));
   const content =
     box(0, 0, shapes.size, shapes.size, { fill: rgb(shapes.background) }) +
-    each(scene, (part) => placed(part, solidPart(shapes, part.kind), { opacity })) +
-    each(step.layers, (layer) => LAYERS[layer](view)) +
-    (step.tools.includes("turn") ? "" : tag("g", { class: "handles" }, handles(view)));
+    tag("g", { opacity }, parts) +
+    tag("g", {}, layers) +
+    (step.show.tools.includes("turn") ? "" : tag("g", { class: "handles" }, handles(view)));
   return tag(
     "svg",
     { width: STAGE, height: STAGE, viewBox: `0 0 ${shapes.size} ${shapes.size}` },

@@ -1,4 +1,3 @@
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,15 +12,16 @@ from aoc_app.data.shapes.splits import probe_scenes
 from aoc_app.inference.logits import trace_image
 from aoc_app.lesson.networks import RUNS
 from aoc_app.lesson.scenes import SCENES, Part, pixels_of
-from aoc_app.lesson.steps import read_script
+from aoc_app.lesson.steps import read_words
 from tests.browser.browsing import button, downloaded
 
-FILE = (Path(__file__).parents[3] / "docs" / "lesson.html").as_uri()
-STEPS = read_script().steps
+STEPS = read_words("routing").steps
 COMPUTE = """([role, scenes]) => {
-  const network = loadNetwork(lessonData.networks[role]);
+  const { loadNetwork, runNetwork } = modules["routing/network.js"];
+  const { render } = modules["routing/scene.js"];
+  const network = loadNetwork(course.data.networks[role]);
   return scenes.map((scene) => {
-    const pixels = render(lessonData.shapes, scene);
+    const pixels = render(course.data.shapes, scene);
     return { pixels: [...pixels], ...runNetwork(network, pixels) };
   });
 }"""
@@ -30,12 +30,6 @@ OVERFLOW = """(root) => [...root.querySelectorAll('header, .words, .stage, .pane
     const { bottom, left, right } = each.getBoundingClientRect();
     return bottom > innerHeight || left < 0 || right > innerWidth;
   }).map((each) => each.textContent)"""
-
-
-@pytest.fixture
-def offline(page):
-    page.context.set_offline(True)
-    return page
 
 
 def at(page, x, y):
@@ -63,7 +57,7 @@ def house(page):
 
 def pull_the_house_apart(page):
     assert house(page) > 0.9
-    triangle, _, flag, _ = SCENES[STEPS[3].scene]
+    triangle, _, flag, _ = SCENES[STEPS[3].show["scene"]]
     drag(page, (triangle.x, triangle.y), (40, 9))
     drag(page, (flag.x, flag.y), (6, 40))
     assert house(page) < 0.5
@@ -81,7 +75,6 @@ def random_scenes():
 
 @pytest.mark.parametrize("role", RUNS)
 def test_the_browser_computes_what_pytorch_does(offline, role):
-    offline.goto(FILE)
     scenes, model = [*SCENES.values(), *random_scenes()], load_run(RUNS[role]).model
     results = offline.evaluate(COMPUTE, [role, [[p._asdict() for p in s] for s in scenes]])
     for scene, found in zip(scenes, results, strict=True):
@@ -106,8 +99,8 @@ def test_the_browser_computes_what_pytorch_does(offline, role):
             np.testing.assert_allclose(np.ravel(mine), theirs.flatten(), atol=1e-4, rtol=0)
 
 
-def test_a_drag_in_the_file_offline_and_its_link(offline):
-    offline.goto(f"{FILE}#step=4")
+def test_a_drag_in_the_file_offline_and_its_link(offline, file):
+    offline.goto(f"{file}#step=4")
     pull_the_house_apart(offline)
     button(offline, "Show the answer").click()
     offline.keyboard.press("ArrowRight")
@@ -148,13 +141,13 @@ def test_a_drag_in_the_app_needs_no_server_and_survives_a_reload(page, app):
     expect(page.locator(".lesson h1")).to_have_text("Playground")
 
 
-def test_the_knob_the_keyboard_and_the_buttons(offline):
+def test_the_knob_the_keyboard_and_the_buttons(offline, file):
     def flag_row():
         texts = numbers(offline)
         rows = np.reshape(texts[texts.index("size") + 1 :], (-1, 5))
         return [float(text.rstrip("°")) for text in rows[2, 1:4]]
 
-    offline.goto(f"{FILE}#step=2&scene2=0_8_8_0_1*1_40_8_0_1*2_24_30_0_1.1")
+    offline.goto(f"{file}#step=2&scene2=0_8_8_0_1*1_40_8_0_1*2_24_30_0_1.1")
     drag(offline, (24, 21.5), (36, 30))
     assert flag_row() == pytest.approx([24, 30, 90], abs=8)
     offline.get_by_label("flag. Arrow keys").focus()
@@ -171,10 +164,10 @@ def test_the_knob_the_keyboard_and_the_buttons(offline):
     expect(offline.locator("[data-part]")).to_have_count(2)
 
 
-def test_a_finger_drags_a_part(browser):
+def test_a_finger_drags_a_part(browser, file):
     with browser.new_context(viewport=PROJECTOR, has_touch=True, offline=True) as context:
         page = context.new_page()
-        page.goto(f"{FILE}#step=2&scene2=1_10_10_0_1.1")
+        page.goto(f"{file}#step=2&scene2=1_10_10_0_1.1")
         cdp = context.new_cdp_session(page)
         for kind, places in [("Start", [10]), ("Move", [20]), ("Move", [30]), ("End", [])]:
             points = [dict(zip("xy", at(page, p, p), strict=True)) for p in places]
@@ -182,13 +175,13 @@ def test_a_finger_drags_a_part(browser):
         page.wait_for_url("**scene2=1_30_30_*")
 
 
-def test_every_step_fits_a_projector_and_survives_an_empty_or_crowded_scene(offline):
+def test_every_step_fits_a_projector_and_survives_an_empty_or_crowded_scene(offline, file):
     crowd = "*".join(
         f"{i % 4}_{6 + 12 * (i % 4)}_{8 + 15 * (i // 4)}_{40 * i}_1" for i in range(12)
     )
     for scene in ["damaged", "", crowd]:
         keys = "&".join(f"answer{n}=1&scene{n}={scene}&frame{n}=99" for n in range(1, 12))
-        offline.goto(f"{FILE}#step=-3&{keys}")
+        offline.goto(f"{file}#step=-3&{keys}")
         for step in STEPS:
             expect(offline.locator("h1")).to_contain_text(step.title)
             assert offline.locator(".lesson").evaluate(OVERFLOW) == []
@@ -196,13 +189,13 @@ def test_every_step_fits_a_projector_and_survives_an_empty_or_crowded_scene(offl
             offline.keyboard.press("ArrowRight")
 
 
-def test_play_runs_to_the_result_and_the_figure_saves_with_its_caption(offline):
+def test_play_runs_to_the_result_and_the_figure_saves_with_its_caption(offline, file):
     offline.clock.install()
     offline.emulate_media(reduced_motion="reduce")
-    offline.goto(f"{FILE}#step=7")
+    offline.goto(f"{file}#step=7")
     button(offline, "Play").click()
     offline.clock.run_for(12_000)
-    result = read_script().frames[-1]
+    result = STEPS[6].frames[-1]
     expect(offline.locator(".caption")).to_have_text(result)
     svg = ElementTree.parse(downloaded(offline, button(offline, "Save as SVG"))).getroot()
     assert result in " ".join(svg.itertext())

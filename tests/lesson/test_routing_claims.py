@@ -1,6 +1,5 @@
 """Each sentence of the lesson is held against the model and the scene that it is shown on."""
 
-import re
 from functools import cache
 from types import SimpleNamespace
 
@@ -23,11 +22,11 @@ from aoc_app.layers.parts import PARTS
 from aoc_app.lesson.measured import X_RAY_RUNS, measure_phantoms, stored
 from aoc_app.lesson.networks import RUNS
 from aoc_app.lesson.scenes import SCENES, part, pixels_of, whole
-from aoc_app.lesson.steps import read_script
+from tests.lesson.claims import Claims
 
 HOUSE, BOAT, FISH, ROCKET = map(list(OBJECTS).index, ["house", "boat", "fish", "rocket"])
 OFF = 0.15  # the lesson leaves out objects with a lower activation
-SCRIPT, MEASURED = read_script(), stored()
+MEASURED = stored()
 # The opening words of sentences that define a term, give an instruction or explain a drawing.
 NO_CLAIM = [
     "The next step", "Drag ", "A bar is", "A unit in a CNN", "A capsule gives", "“What is it",
@@ -37,25 +36,13 @@ NO_CLAIM = [
     "Objects with an activation", "The lines show", "Each bar is", "Do not count", "A capsule is",
     "Of one that was not", "By keyboard", "White is their mean", "Result: ", "Round 3: ",
 ]  # fmt: skip
-CHECKED = []
-
-
-def checks(*openings):
-    CHECKED.extend(openings)
-    return lambda test: test
-
-
-def sentences():
-    texts = list(SCRIPT.frames)
-    for step in [*SCRIPT.steps, SCRIPT.playground]:
-        texts += [step.text, step.answer, step.caption]
-    plain = " ".join(re.sub("<[^>]+>", "", " ".join(texts)).split())
-    return [s for s in re.split(r"(?<=[.?]) (?=[A-Z“])", plain) if not s.endswith("?")]
+CLAIMS = Claims("routing", NO_CLAIM)
+WORDS, checks = CLAIMS.words, CLAIMS.checks
 
 
 def scene_of(step, preset=None):
-    step = SCRIPT.steps[step - 1]
-    return SCENES[step.presets[preset] if preset else step.scene]
+    show = WORDS.steps[step - 1].show
+    return SCENES[show["presets"][preset] if preset else show["scene"]]
 
 
 @cache
@@ -112,9 +99,7 @@ def scatter(votes):
 
 
 def test_every_sentence_is_checked_or_claims_nothing():
-    found = sentences()
-    assert [s for s in found if not s.startswith((*CHECKED, *NO_CLAIM))] == []
-    assert [o for o in (*CHECKED, *NO_CLAIM) if not any(s.startswith(o) for s in found)] == []
+    CLAIMS.assert_complete()
 
 
 @checks("Two small networks", "In all of them", "One is an ordinary", "The control is the same")
@@ -188,7 +173,7 @@ def test_votes_agree_for_the_house_alone_and_not_once_it_is_scrambled():
 @checks("It moves onto the real", "With equal shares", "Round 1: ", "The M-step averages")
 def test_strays_pull_the_first_mean_away():
     among, alone = routed(scene_of(5)), routed(scene_of(5)[:4])
-    assert len(among.shares) == 5 == len(SCRIPT.frames) - 1
+    assert len(among.shares) == 5 == len(WORDS.steps[6].frames) - 1
     assert among.shares[0] == pytest.approx(1 / 6) and among.presence.min() > 0.9
     average = np.average(among.raw_votes[:, HOUSE], 0, among.presence)
     assert among.raw_mean[0, HOUSE] == pytest.approx(average, abs=1e-3)
@@ -290,7 +275,7 @@ def test_a_boat_can_be_built_anywhere():
 @checks("Three parts that agree")
 @pytest.mark.parametrize("first", range(4))
 def test_three_parts_are_enough_and_two_are_not(first):
-    scene = SCENES[SCRIPT.playground.scene]
+    scene = SCENES[WORDS.playground.show["scene"]]
     assert HOUSE in active([p for i, p in enumerate(scene) if i != first])
     for second in set(range(4)) - {first}:
         assert HOUSE not in active([p for i, p in enumerate(scene) if i not in (first, second)])

@@ -1,0 +1,18 @@
+// Small functions of numbers that the chapters share.
+
+export const sum = (values) => values.reduce((a, b) => a + b, 0);
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const mix = (a, b, share) => a + (b - a) * share;
+export const sigmoid = (x) => 1 / (1 + Math.exp(-x));
+export const radians = (degrees) => (degrees * Math.PI) / 180;
+export const degrees = (y, x) => (Math.atan2(y, x) * 180) / Math.PI;
+
+export function softmax(scores) {
+  const largest = Math.max(...scores);
+  const powers = scores.map((score) => Math.exp(score - largest));
+  const total = sum(powers);
+  return powers.map((power) => power / total);
+}
+
+/** Bytes from base64. */
+export const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));

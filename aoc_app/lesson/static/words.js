@@ -1,0 +1,76 @@
+// What surrounds the figure, as HTML: the navigation, a step's words, and the credits.
+
+import { button, options } from "./controls.js";
+import { each, tag } from "./marks.js";
+
+/** `places` lists every { chapter, step, number } in order, and a button's value indexes it. */
+export function navigation(places, at) {
+  const { chapter } = places[at];
+  const where = (test, draw) => each(places, (place, i) => (test(place) ? draw(place, i) : ""));
+  const chapters = where(
+    ({ number }) => number === 1,
+    (first, i) => {
+      const current = first.chapter === chapter || undefined;
+      return button("go", first.chapter.title, { data_value: i, aria_current: current });
+    },
+  );
+  const steps = where(
+    (place) => place.chapter === chapter,
+    ({ step, number }, i) => {
+      const current = i === at ? "step" : undefined;
+      return button("go", number, { data_value: i, title: step.title, aria_current: current });
+    },
+  );
+  const list = where(
+    ({ number }) => number === 1,
+    (first) => {
+      const inside = where(
+        (place) => place.chapter === first.chapter,
+        ({ step, number }, i) => tag("option", { value: i }, `${number}. ${step.title}`),
+      );
+      return tag("optgroup", { label: first.chapter.title }, inside);
+    },
+  );
+  const move = (to, content, more) => {
+    return button("go", content, { data_value: to, disabled: places[to] ? undefined : "", ...more });
+  };
+  const place = tag("span", {}, chapter.title) + `${places[at].number}/${chapter.steps.length} ▾`;
+  const select = tag("select", { aria_label: "Chapter and step" }, list);
+  return {
+    chapters,
+    steps:
+      move(at - 1, "←", { aria_label: "Previous step" }) +
+      tag("span", { class: "steps" }, steps) +
+      tag("span", { class: "contents" }, place + select) +
+      move(at + 1, "Next →", { class: "primary" }),
+  };
+}
+
+const badge = (name, text) => tag("p", {}, `${tag("b", { class: "badge" }, name)} ${text}`);
+
+/** The task and its answer. A step with a question asks for a guess first. */
+export function task(step, state) {
+  const choices = tag("div", { class: "choices" }, options(state, "guess", step.choices));
+  const predict = step.question ? badge("Predict", step.question) + choices : "";
+  if (step.question && state.guess < 0 && !state.answer) return predict;
+  const guessed = step.question && state.guess >= 0;
+  const verdict = state.guess === step.right ? "✓ As you predicted." : "✗ Not as you predicted.";
+  const answer = guessed ? `${tag("b", {}, verdict)} ${step.answer}` : step.answer;
+  return (
+    predict +
+    (step.question && state.answer ? "" : badge("Try", step.task)) +
+    button("answer", state.answer ? "Hide the answer" : "Show the answer") +
+    tag("p", { class: "answer", aria_live: "polite" }, state.answer ? answer : "")
+  );
+}
+
+/** Only the app can open its own pages, so a file names the page. */
+export function pageLink({ page }, inApp) {
+  const name = inApp ? tag("a", { href: page.address }, page.name) : tag("b", {}, page.name);
+  return `${inApp ? "Open" : "In the app, open"} ${name} ${page.purpose}`;
+}
+
+export function credits(chapters) {
+  const texts = new Set(chapters.flatMap((chapter) => chapter.credits));
+  return each([...texts], (text) => tag("p", {}, text));
+}
