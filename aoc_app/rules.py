@@ -5,7 +5,6 @@ which gives what else it says of each image.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,23 +14,11 @@ from scipy import special
 
 from aoc_app.core.arrays import ClassNames, Logits
 from aoc_app.core.errors import UserError
-from aoc_app.metrics import are_log_probabilities, log_odds
+from aoc_app.metrics import group_odds, log_odds
 
 # A rule for a class stays in format 1, which every release reads.
 FORMAT = 2
 AnyLogits = Float[np.ndarray, "*image class"]
-
-
-def group_log_odds(logits: Logits, positive: Sequence[int]) -> Float[np.ndarray, " image"]:
-    """log(p / (1 - p)), where p is the sum of the positive classes' probabilities.
-
-    It ranks the images as p does, but does not tie confident ones at 1."""
-    inside = np.isin(np.arange(logits.shape[1]), positive)
-    own, rest = (special.logsumexp(logits[:, s].astype(float), 1) for s in (inside, ~inside))
-    if are_log_probabilities(logits):  # they may be rounded, so the rest need not sum to 1 - p
-        left = np.maximum(-np.expm1(own), 1e-12)
-        rest = np.where(left > 1e-9, np.log(left), np.minimum(rest, np.log(1e-9)))
-    return (own - rest).round(10)  # without the last bits, which would split equal sums
 
 
 def _checked(logits: AnyLogits, classes: int) -> AnyLogits:
@@ -83,7 +70,7 @@ class ScreeningRule:
     kind: Literal["screening"] = "screening"
     classes: int
     positive: tuple[int, ...]
-    threshold: float  # the least `group_log_odds` that is called positive
+    threshold: float  # the least `group_odds` that is called positive
     description: str = ""
 
     def __post_init__(self) -> None:
@@ -101,7 +88,7 @@ class ScreeningRule:
         return _checked(logits, self.classes)
 
     def decide(self, logits: Logits) -> Bool[np.ndarray, " image"]:
-        return group_log_odds(self.apply(logits), self.positive) >= self.threshold
+        return group_odds(self.apply(logits), self.positive) >= self.threshold
 
     def answers(self, logits: Logits, names: ClassNames) -> dict[str, list[Any]]:
         return {"positive": self.decide(logits).tolist()}
@@ -135,6 +122,11 @@ class SetRule:
     def decide(self, logits: Logits) -> Bool[np.ndarray, "image class"]:
         least = [-np.inf if least is None else least for least in self.thresholds]
         return log_odds(self.apply(logits)) >= np.array(least)
+
+    def doubtful(self, sets: Bool[np.ndarray, "image class"]) -> Bool[np.ndarray, " image"]:
+        """Those whose set is not one class. A class that is in every set is no answer either."""
+        fitted = np.array([least is not None for least in self.thresholds])
+        return np.asarray((sets.sum(1) != 1) | ~sets[:, fitted].any(1))
 
     def answers(self, logits: Logits, names: ClassNames) -> dict[str, list[Any]]:
         """Each set has its likeliest class first."""
