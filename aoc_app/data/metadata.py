@@ -61,7 +61,7 @@ def described_images(dataset: Dataset, split: str, **more: Any) -> pd.DataFrame:
         "file": dataset.files(split),
         "label": labels,
     }
-    return pd.DataFrame(own | more).join(dataset.metadata(split))
+    return pd.DataFrame(own | more).join(dataset.metadata(split), rsuffix=" (table)")
 
 
 def condition(column: str, value: str | Range) -> str:

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from io import BytesIO
 from typing import TypeVar
@@ -11,15 +12,16 @@ import numpy as np
 from jaxtyping import Float
 
 from aoc_app.analysis.embedding import Embedding, split_embedding
+from aoc_app.core.access import read_only
 from aoc_app.core.arrays import Logits, Pixels
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings import SPLITS, DataInfo
 from aoc_app.core.trace import Trace
 from aoc_app.data.catalogue import catalogue, entry_of
 from aoc_app.data.dataset import Dataset, Split
 from aoc_app.data.formats.images import read_for_run
-from aoc_app.data.groups import dataset_state
+from aoc_app.data.groups import dataset_state, image_groups
 from aoc_app.data.outside import outside_sets
 from aoc_app.data.privacy import private_hidden
 from aoc_app.data.stored import store
@@ -28,6 +30,13 @@ from aoc_app.inference.splits import score_split, split_logits
 from aoc_app.metrics import SplitScores
 from aoc_app.models.registry import variant_has
 from aoc_app.rules import Rule
+from aoc_app.runs.collection.questions import (
+    Questions,
+    grade_order,
+    marked_grades,
+    marked_positive,
+    positive_group,
+)
 from aoc_app.runs.run import Run
 from aoc_app.runs.scored import ScoredImages, scored_images
 from aoc_app.ui import loaders, state
@@ -42,6 +51,32 @@ class Pinned:
 
 class Leaks:
     keep = state.Field(bool, False, key="keep_leaked", lasts="run", shared=True)
+
+
+class Asked:
+    """What is asked beyond the scores by class. A read-only app can store no mark, so there the
+    address holds the group and the grades too."""
+
+    positive = state.Field(tuple[int, ...], None, shared=True)
+    grades = state.Field(tuple[int, ...], None, shared=True)
+    prevalence = state.Field(float, shared=True)
+    per_group = state.Field(bool, False, shared=True)
+
+
+def questions_of(data: DataInfo) -> Questions:
+    """Anyone can type an address, so what cannot be asked is left out."""
+    group, grades = marked_positive(data), marked_grades(data)
+    with suppress(UserError):
+        if read_only() and Asked.positive.value is not None:
+            group = ()
+            group = positive_group(Asked.positive.value, data.class_names)
+    with suppress(UserError):
+        if read_only() and Asked.grades.value is not None:
+            grades = ()
+            grades = grade_order(Asked.grades.value, data.class_names)
+    prevalence = Asked.prevalence.value
+    usable = group and prevalence is not None and 0 < prevalence < 1
+    return Questions(group, prevalence if usable else None, False, grades)
 
 
 def select(**changes: object) -> None:
@@ -120,6 +155,16 @@ class OpenRun:
     @property
     def images(self) -> ScoredImages:
         return self.images_of(self.split)
+
+    @property
+    def questions(self) -> Questions:
+        pooling = Asked.per_group.value and image_groups(self.dataset, self.split) is not None
+        return replace(questions_of(self.run.record.data), per_group=pooling)
+
+    @property
+    def positive(self) -> tuple[int, ...]:
+        """The marked group, if there is one."""
+        return questions_of(self.run.record.data).positive
 
     @property
     def subject(self) -> Subject:

@@ -1,4 +1,4 @@
-"""The arithmetic of 95% intervals: of a proportion, an AUC, a paired change, and their means.
+"""The arithmetic of 95% intervals: of a proportion, an AUC, kappa, a paired change, and means.
 
 Every array may have leading axes, so that `benchmarks/interval_coverage.py` can run thousands of
 trials through this same code. NaN is undefined.
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from numpy.typing import ArrayLike
 from scipy import special, stats
 
@@ -22,6 +22,7 @@ Number = Float[np.ndarray, "*trial"]
 _FEWEST_GROUPS = 4  # fewer cannot show how alike a group's images are, so each counts as one image
 _UNSEEN_GROUP = 0.5  # the weight, in groups, of one that is all right or all wrong
 _SLACK = 1.15  # the share of Newcombe's variance that the measured one may reach unheeded
+_UNSEEN_ERROR = 1.0  # the size of one in kappa, as a multiple of a guess's
 _quiet = np.errstate(invalid="ignore", divide="ignore")
 
 
@@ -149,6 +150,28 @@ def f1_of(overlap: Measured) -> Measured:
     return Measured(value, low, high, overlap.error * slope, influence, overlap.sides)
 
 
+def _least_ratio(top: Number, top_low: Number, bottom: Number, bottom_high: Number) -> Number:
+    """The low end of a ratio of independent estimates, from their own (Donner and Zou, 2012)."""
+    a, b = top_low * (2 * top - top_low), bottom_high * (2 * bottom - bottom_high)
+    root = np.sqrt(np.maximum((top * bottom) ** 2 - a * b, 0))
+    return np.where(a == 0, 0 * bottom, a / (top * bottom + root))
+
+
+@_quiet
+def predictive_value(found: Measured, cleared: Measured, prevalence: float) -> Measured:
+    """By Bayes' rule, from the share of a kind that is `found`, the share of the rest that is
+    `cleared`, and how common the kind is."""
+    hits, alarms, prior = found.value, 1 - cleared.value, prevalence / (1 - prevalence)
+    least = _least_ratio(hits, found.low, alarms, 1 - cleared.low)
+    most = 1 / _least_ratio(alarms, 1 - cleared.high, hits, found.high)
+    value, low, high = (1 / (1 + 1 / (prior * ratio)) for ratio in (hits / alarms, least, most))
+    by_hits, by_alarms = (prior * x / (prior * hits + alarms) ** 2 for x in (alarms, hits))
+    influence = by_hits[..., None] * found.influence + by_alarms[..., None] * cleared.influence
+    error = np.hypot(by_hits * found.error, by_alarms * cleared.error)
+    sides = *found.sides, *cleared.sides
+    return Measured(value, low + 0 * value, high + 0 * value, error, influence, sides)
+
+
 def _auc_variance(auc: Number, positives: Number, negatives: Number) -> Number:
     """Hanley and McNeil's, in Newcombe's (2006) form, which treats both sides alike."""
     spread = 1 + ((positives + negatives) / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc))
@@ -201,6 +224,37 @@ def auc_of(values: Values, positive: Bool[np.ndarray, " image"], grouping: Group
     scale = np.fmax(np.where(assumed > 0, variance / assumed, 1) / _SLACK, 1)
     ends = newcombe(auc, positives, negatives, scale)
     return Measured(auc, *ends, np.sqrt(variance), influence, sides)
+
+
+@_quiet
+def kappa_of(
+    true: Int[np.ndarray, "*trial image"],
+    called: Int[np.ndarray, "*trial image"],
+    grouping: Grouping,
+) -> Measured:
+    """Cohen's kappa with quadratic weights: 1 less the squared error over that of chance.
+
+    That ratio is a sum of a few large errors, so it gets Fay and Feuer's (1997) gamma interval,
+    whose top allows for one more."""
+    count = true.shape[-1]
+    own, other = (grades - grades.mean(-1, keepdims=True) for grades in (true, called))
+    errors = (true - called) ** 2
+    by_chance = errors + 2 * own * other  # each image's part in it: their mean is chance's error
+    chance = by_chance.mean(-1, keepdims=True)
+    ratio = errors.mean(-1, keepdims=True) / chance
+    influence = np.nan_to_num((ratio * by_chance - errors) / chance / count)
+    everyone, ratio = np.full(count, True), ratio[..., 0]
+    variance, (effective,) = _variance(influence, [everyone], grouping)
+    one_more = _UNSEEN_ERROR / effective
+
+    def end(mean: Number, variance: Number, level: float) -> Number:
+        quantile = special.gammaincinv(mean**2 / variance, level) * variance / mean
+        return np.where(variance * mean > 0, quantile, mean)
+
+    worst = end(ratio + one_more, variance + one_more**2, 0.975)
+    best = end(ratio, variance + one_more**2, 0.025)
+    low, high = np.maximum(1 - worst, -1), 1 - best
+    return Measured(1 - ratio, low, high, np.sqrt(variance), influence, (everyone,))
 
 
 @_quiet

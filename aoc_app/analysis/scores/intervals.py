@@ -6,7 +6,7 @@ they count for less than as many separate images. `estimates.py` has the arithme
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -115,6 +115,12 @@ def precision_of(
 
 def three_columns(name: str, estimate: Estimate) -> dict[str, float]:
     return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+
+
+def flattened(measures: Mapping[str, Measured]) -> dict[str, float]:
+    """The `three_columns` of each."""
+    columns = (three_columns(name, one.estimate) for name, one in measures.items())
+    return dict(pair for three in columns for pair in three.items())
 
 
 def text_of(estimate: Estimate) -> str:

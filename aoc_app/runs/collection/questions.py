@@ -4,6 +4,7 @@ It holds for every run, size and revision of the dataset. It lies with the runs,
 own folder may be read-only.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,10 +18,31 @@ from aoc_app.core.paths import runs_dir
 from aoc_app.core.settings import DataInfo, class_number
 from aoc_app.data.catalogue import ORDERED, POSITIVE, Offer
 from aoc_app.data.stored import store
+from aoc_app.rules import AnyRule, ScreeningRule
 from aoc_app.runs.seen import published_family
 
 FORMAT = 1
 Classes = str | int | Iterable[str | int]  # by name or by number
+# Folders' names are read in alphabetical order, which puts "none" between "moderate" and "severe".
+_SEVERITY = (
+    "no|none|normal|healthy|absent|negative|benign",
+    "minimal|doubtful|very mild",
+    "mild|low|early",
+    "moderate|medium|intermediate",
+    "severe|high|advanced|late",
+    "very severe|proliferate|proliferative",
+)
+
+
+@dataclass(frozen=True)
+class Questions:
+    """What is asked of a run, beyond its scores by class."""
+
+    positive: tuple[int, ...] = ()
+    prevalence: float | None = None
+    per_group: bool = False
+    grades: tuple[int, ...] = ()  # the classes, from the lowest
+    named: bool = False  # the group was asked for, and not only marked once
 
 
 @dataclass(frozen=True)
@@ -91,6 +113,26 @@ def grade_order(classes: Classes, names: ClassNames) -> tuple[int, ...]:
     return order
 
 
+def _severity(name: str) -> int | None:
+    words = " ".join(re.findall(r"[a-z]+", name.casefold()))
+    levels = (level for level, some in enumerate(_SEVERITY) if re.match(rf"({some})\b", words))
+    return next(levels, None)
+
+
+def _number(name: str) -> float | None:
+    found = re.findall(r"\d+(?:\.\d+)?", name)
+    return float(found[0]) if len(found) == 1 else None
+
+
+def usual_order(names: ClassNames) -> tuple[int, ...]:
+    """By the numbers or the words of severity in the names, or else as the classes are listed."""
+    for rank in (_number, _severity):
+        ranks = {place: c for c, name in enumerate(names) if (place := rank(name)) is not None}
+        if len(ranks) == len(names):
+            return tuple(ranks[place] for place in sorted(ranks))
+    return tuple(range(len(names)))
+
+
 def marked_grades(data: DataInfo) -> tuple[int, ...]:
     """The classes from the lowest grade. Empty where they are not known to be ordered."""
     names, marked = data.class_names, _read(data).grades
@@ -104,3 +146,43 @@ def mark_grades(data: DataInfo, classes: Classes | None) -> None:
     require_writable("Marking grades")
     order = () if classes is None else grade_order(classes, data.class_names)
     write_json(_file(data), replace(_read(data), grades=tuple(data.class_names[c] for c in order)))
+
+
+def _rules_group(rules: Iterable[AnyRule | None], names: ClassNames) -> tuple[int, ...]:
+    groups = {positive_group(r.positive, names) for r in rules if isinstance(r, ScreeningRule)}
+    if len(groups) > 1:
+        raise UserError("These rules screen for different classes, so they cannot be compared.")
+    return next(iter(groups), ())
+
+
+def asked(
+    data: DataInfo,
+    rules: Iterable[AnyRule | None] = (),
+    positive: Classes | None = None,
+    prevalence: float | None = None,
+    per_group: bool = False,
+    ordered: bool | Classes = False,
+) -> Questions:
+    """From a command's flags, then the screening rules that are in use, then what is marked.
+
+    `ordered` may list the classes from the lowest grade."""
+    names = data.class_names
+    named = () if positive is None else positive_group(positive, names)
+    implied = _rules_group(rules, names)
+    if named and implied and named != implied:
+        raise UserError(
+            f"The rule screens for {', '.join(names[c] for c in implied)}, and --positive names "
+            "another group. Leave --positive out."
+        )
+    group = named or implied or marked_positive(data)
+    if prevalence is not None and not 0 < prevalence < 1:
+        raise UserError(
+            f"A prevalence lies between 0 and 1, as 0.02 does for 2%, and cannot be {prevalence:g}."
+        )
+    if prevalence is not None and not group:
+        raise UserError("A prevalence is that of a positive group. Name it with --positive.")
+    if isinstance(ordered, bool):
+        grades = marked_grades(data) or (usual_order(names) if ordered else ())
+    else:
+        grades = grade_order(ordered, names)
+    return Questions(group, prevalence, per_group, grades, bool(named))
