@@ -22,7 +22,7 @@ Number = Float[np.ndarray, "*trial"]
 _FEWEST_GROUPS = 4  # fewer cannot show how alike a group's images are, so each counts as one image
 _UNSEEN_GROUP = 0.5  # the weight, in groups, of one that is all right or all wrong
 _SLACK = 1.15  # the share of Newcombe's variance that the measured one may reach unheeded
-_UNSEEN_ERROR = 1.0  # the size of one in kappa, as a multiple of a guess's
+_UNSEEN_ERROR = 0.5  # for kappa, the share of the largest squared error that may be yet to come
 _quiet = np.errstate(invalid="ignore", divide="ignore")
 
 
@@ -230,6 +230,7 @@ def auc_of(values: Values, positive: Bool[np.ndarray, " image"], grouping: Group
 def kappa_of(
     true: Int[np.ndarray, "*trial image"],
     called: Int[np.ndarray, "*trial image"],
+    grades: int,
     grouping: Grouping,
 ) -> Measured:
     """Cohen's kappa with quadratic weights: 1 less the squared error over that of chance.
@@ -237,7 +238,7 @@ def kappa_of(
     That ratio is a sum of a few large errors, so it gets Fay and Feuer's (1997) gamma interval,
     whose top allows for one more."""
     count = true.shape[-1]
-    own, other = (grades - grades.mean(-1, keepdims=True) for grades in (true, called))
+    own, other = (side - side.mean(-1, keepdims=True) for side in (true, called))
     errors = (true - called) ** 2
     by_chance = errors + 2 * own * other  # each image's part in it: their mean is chance's error
     chance = by_chance.mean(-1, keepdims=True)
@@ -245,14 +246,14 @@ def kappa_of(
     influence = np.nan_to_num((ratio * by_chance - errors) / chance / count)
     everyone, ratio = np.full(count, True), ratio[..., 0]
     variance, (effective,) = _variance(influence, [everyone], grouping)
-    one_more = _UNSEEN_ERROR / effective
+    one_more = max(_UNSEEN_ERROR * (grades - 1) ** 2, 1) / chance[..., 0] / effective
 
     def end(mean: Number, variance: Number, level: float) -> Number:
         quantile = special.gammaincinv(mean**2 / variance, level) * variance / mean
         return np.where(variance * mean > 0, quantile, mean)
 
     worst = end(ratio + one_more, variance + one_more**2, 0.975)
-    best = end(ratio, variance + one_more**2, 0.025)
+    best = end(ratio, variance + effective**-2.0, 0.025)
     low, high = np.maximum(1 - worst, -1), 1 - best
     return Measured(1 - ratio, low, high, np.sqrt(variance), influence, (everyone,))
 

@@ -17,7 +17,7 @@ def grade_measures(predictions: Predictions, grades: Sequence[int]) -> dict[str,
     place, grouping = np.argsort(grades), Grouping(groups)
     true, called = place[labels], place[logits.argmax(1)]
     return {
-        "kappa": kappa_of(true, called, grouping),
+        "kappa": kappa_of(true, called, len(grades), grouping),
         "under_called": share_of(true - called >= 2, np.full(len(true), True), grouping),
     }
 
