@@ -14,7 +14,7 @@ has_gates = selection.offers("attention")
 if selection.run:
     need_open_run(selection, "model")
 if selection.view:
-    heading("Attention", selection.view)
+    heading("Attention", selection.view, "cbam")
 if not has_gates:
     explain_lack(selection, "attention")  # before any offer to train it
 view = need_open_run(selection)

@@ -12,7 +12,7 @@ from aoc_app.ui.views.features.octaves import pick_octave
 from aoc_app.ui.widgets import show, tabs
 
 view = need_open_run(open_page(), "octaves")
-heading("Frequencies", view)
+heading("Frequencies", view, "octave")
 trace = view.trace.at_octave(pick_octave(view))
 
 

@@ -57,6 +57,7 @@ with st.container(horizontal=True):
         icon=":material/school:",
         on_click=navigation.go,
         args=["lab"],
+        kwargs={"chapter": "routing"},
     )
     st.button(
         "Why do rare classes fail?",

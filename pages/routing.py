@@ -19,8 +19,9 @@ from aoc_app.ui.widgets import tabs
 selection = open_page()
 has_regions = selection.offers("regions")
 view = need_open_run(selection, "regions" if has_regions else "routing")
-heading("Routing", view)
 about = view.trace.routing["regions" if has_regions else "class"].description
+chapter = "dynamic" if about.kind == "dynamic" else "routing"
+heading("Routing", view, "lesion" if has_regions else chapter)
 if about.caveat:
     st.caption(about.caveat)
 tabs(

@@ -12,6 +12,8 @@ from aoc_app.data.loading import load_dataset
 from aoc_app.data.local.by_name import MissingDataset
 from aoc_app.figures.marks import verdict
 from aoc_app.jobs.estimate import estimate
+from aoc_app.lesson.chapters import CHAPTERS
+from aoc_app.lesson.steps import read_words
 from aoc_app.metrics import softmax
 from aoc_app.models.registry import VARIANTS, find_variant
 from aoc_app.runs.creating.request import Request
@@ -158,8 +160,16 @@ def say_prediction(view: OpenRun) -> None:
     st.markdown(text)
 
 
-def heading(title: str, view: OpenRun) -> None:
+def chapter_link(chapter: str) -> None:
+    """To the lesson's chapter that explains this page."""
+    label = f"Lesson: {read_words(chapter).title}"
+    navigation.link("lab", label, {"chapter": chapter}, icon=":material/school:")
+
+
+def heading(title: str, view: OpenRun, chapter: str | None = None) -> None:
     """The title, with the selected image's prediction beside it."""
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.title(title, width="content", anchor=False)
         say_prediction(view)
+        if chapter in CHAPTERS:
+            chapter_link(chapter)
