@@ -1,4 +1,4 @@
-"""Fits decision rules, on the validation split alone, and scores them."""
+"""Fits rules for a class, on the validation split alone, and scores them."""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from aoc_app.analysis.scores.summary import scores_table
 from aoc_app.core.arrays import Labels, Logits
 from aoc_app.core.checks import whole_number
 from aoc_app.core.errors import UserError
+from aoc_app.core.progress import ProgressCallback
 from aoc_app.data.dataset import Dataset
 from aoc_app.inference.splits import check_classes, split_logits
 from aoc_app.metrics import Scores
@@ -24,6 +25,23 @@ from aoc_app.runs.scored import ScoredImages, SplitScores, score_images, scored_
 
 # The temperature lies between this and its inverse. With no mistakes, the best one would be 0.
 _TEMPERATURE_LIMIT = 20
+
+
+def held_out(run: Run, dataset: Dataset, report: ProgressCallback | None = None) -> Predictions:
+    """What every kind of rule is fitted to: the validation images that count in a score."""
+    check_classes(run, dataset)
+    if "val" not in run.splits:
+        raise UserError(
+            f"{run.name} has no predictions for the val split, and rules are fitted there. "
+            "Import its predictions again with those of the validation images."
+        )
+    images = scored_images(run, dataset, "val")
+    if not images.count:
+        raise UserError("The validation split is empty, so no rule can be fitted.")
+    held = scored_predictions(images, dataset, split_logits(run, dataset, "val", report=report))
+    if np.isnan(held.logits).any():
+        raise UserError(f"{run.name} gives logits that are not numbers, so no rule can be fitted.")
+    return held
 
 
 def fit_temperature(logits: Logits, labels: Labels) -> float:
@@ -63,16 +81,14 @@ def fit_rule(
         raise UserError(f"The prior correction must be a number, not {prior_correction!r}.")
     if target is not None and np.shape(target) != (2,):
         raise UserError(f"The target must be a class's number and a recall, not {target!r}.")
-    check_classes(run, dataset)
-    rows = scored_images(run, dataset, "val").rows
-    logits, labels = split_logits(run, dataset, "val")[rows], dataset.labels["val"][rows]
-    if not len(labels):
-        raise UserError("The validation split is empty, so no rule can be fitted.")
+    logits, labels, _ = held_out(run, dataset)
     temperature, bias, steps = 1.0, np.zeros(len(run.class_names)), []
     if calibrate:
         temperature = fit_temperature(logits, labels)
         steps.append(f"temperature {temperature:.2f}")
     if prior_correction:
+        if not any(run.record.train_counts):
+            raise UserError(f"{run.name} has no training images, whose classes could be balanced.")
         counts = np.maximum(run.record.train_counts, 1)
         bias -= prior_correction * np.log(counts / counts.max())
         steps.append(f"prior correction {prior_correction:g}")

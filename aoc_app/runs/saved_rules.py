@@ -31,21 +31,24 @@ def rule_names(run: Run) -> list[str]:
     return [path.stem for path in rule_files(run)]
 
 
-def save_rule(run: Run, name: str, rule: AnyRule) -> None:
+def rule_file(run: Run, name: str) -> Path | None:
+    """Without regard to case, as on Windows and macOS."""
+    return next((p for p in rule_files(run) if p.stem.casefold() == name.casefold()), None)
+
+
+def save_rule(run: Run, name: str, rule: AnyRule, *, replace: bool = False) -> None:
     require_writable("Saving a rule")
     check_name(name, "rule")
-    # Without regard to case, as on Windows and macOS.
-    if name.casefold() in map(str.casefold, rule_names(run)):
+    if (taken := rule_file(run, name)) and not replace:
         raise UserError(f"{run.name} already has a rule named '{name}'. Choose another name.")
-    write_json(_folder(run) / f"{name}.json", rule)
+    write_json(taken or _folder(run) / f"{name}.json", rule)
 
 
 def _find(run: Run, name: str) -> Path:
-    files = rule_files(run)
-    for path in files:
-        if path.stem.casefold() == name.casefold():
-            return path
-    known = f"It has: {', '.join(rule_names(run))}." if files else "`aoc-caps rule` saves one."
+    if path := rule_file(run, name):
+        return path
+    names = rule_names(run)
+    known = f"It has: {', '.join(names)}." if names else "`aoc-caps rule` saves one."
     raise UserError(f"{run.name} has no rule named '{name}'. {known}")
 
 

@@ -42,6 +42,7 @@ from aoc_app.runs.trained_on import trained_rows
 
 _NONE: Rows = np.empty(0, int)
 _SEEN = "seen in training, as they are, as a near copy or by their patient's id"
+FITTED_HERE = "Rules are fitted to these validation images, so their scores here flatter them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,7 @@ class ScoredImages:
     trained_on: int = 0  # of its own training split, which is scored whole
     rule: str | None = None
     unchecked: bool = False  # the run's training images are not known
+    fits_rules: bool = False  # they are the run's own validation images
     find_leaked: Callable[[], Rows] = lambda: _NONE  # slow on a large published set
 
     @property
@@ -111,7 +113,7 @@ class ScoredImages:
     @property
     def doubts(self) -> list[str]:
         note = "The run's own data is not here, so it may have been trained on these images."
-        return [note] if self.unchecked else []
+        return [note] * self.unchecked + [FITTED_HERE] * bool(self.rule and self.fits_rules)
 
     @property
     def notes(self) -> list[str]:
@@ -181,6 +183,7 @@ def _scored_images(run: Run, dataset: Dataset, split: str) -> ScoredImages:
     whole = replace(whole, passed_over=passed.count if passed else 0)
     if not total:
         return whole
+    whole = replace(whole, fits_rules=split == "val" and _is_training_data(run, dataset))
     if split == "train" and _is_training_data(run, dataset):
         same = dataset.info.checksum == run.record.data.checksum
         trained = trained_rows(run.record, dataset.labels[split]) if same else whole.rows
