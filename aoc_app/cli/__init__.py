@@ -18,7 +18,7 @@ from aoc_app.cli import (
     training,
 )
 from aoc_app.cli.failures import combining, diagnosis
-from aoc_app.cli.scores import predicting, results
+from aoc_app.cli.scores import predicting, results, rules
 from aoc_app.core.errors import UserError
 
 app = typer.Typer(
@@ -39,6 +39,7 @@ for command in (
     sharing.import_predictions,
     combining.combine,
     results.evaluate,
+    rules.rule,
     predicting.predict,
     predicting.trace,
     diagnosis.diagnose,

@@ -5,6 +5,7 @@ Attributes that the app's viewer understands:
     data-link    elements that share it light up together under the pointer
     data-styles  the element's style at each of the picture's steps
     data-texts   its text at each step
+    data-stops   where the slider within it lies at each step, or null; the steps are then dragged
     data-selection  marks what is selected in the app, and is left out of a saved picture
     data-panel   the box of a group that may move to another row on a narrow page
 """
@@ -72,10 +73,12 @@ class Picture:
         return element
 
     @contextmanager
-    def group(self, x: float = 0, y: float = 0, **attributes: Any) -> Iterator[None]:
+    def group(
+        self, x: float = 0, y: float = 0, tag: str = "g", **attributes: Any
+    ) -> Iterator[None]:
         shift = f"translate({x:.1f} {y:.1f})" if x or y else None
         attributes.setdefault("transform", shift)
-        self._open.append(self.add("g", **attributes))
+        self._open.append(self.add(tag, **attributes))
         yield
         self._open.pop()
 

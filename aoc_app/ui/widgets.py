@@ -54,7 +54,8 @@ def complain(error: object) -> None:
 
 
 def _viewer(key: str, data: dict[str, Any], **callbacks: Callable[[], None]) -> None:
-    viewer = component("viewer", "viewer.html", "viewer.css", "../../figures/save.js", "viewer.js")
+    scripts = "../../figures/save.js", "handle.js", "viewer.js"
+    viewer = component("viewer", "viewer.html", "viewer.css", *scripts)
     viewer(key=key, data=data, **callbacks)
 
 

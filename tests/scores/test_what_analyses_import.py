@@ -27,6 +27,7 @@ TAKE_A_RUN = {
     "regions/misses",
     "regions/shortcuts",
     "regions/summary",
+    "rules/saving",
     "scores/compare",
 }
 SCRIPT = """

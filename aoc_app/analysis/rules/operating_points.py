@@ -1,9 +1,10 @@
 """A threshold on a group's score, for a sensitivity, a specificity or the cost of a miss."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -50,6 +51,20 @@ class Goal:
         sure = "" if self.confidence is None else f" with confidence {self.confidence:g}"
         return f"{self.aim} {self.value:g}{sure}"
 
+    @property
+    def caveat(self) -> str:
+        if self.aim == "miss cost":
+            return "The cost is least at the prevalence of the validation images."
+        if self.confidence is None:
+            return (
+                f"A threshold that just reaches this {self.aim} falls short on new images about "
+                "half of the time. Ask for a confidence to get one that holds."
+            )
+        return (
+            f"With a chance of {self.confidence:g} or more, the {self.aim} is at least "
+            f"{self.value:g} on new images, if they are like the held-out ones."
+        )
+
 
 def mistakes_allowed(count: int, target: float, confidence: float | None, size: float = 1) -> int:
     """How many of `count` images, in groups of `size`, may fall on the wrong side. -1 if even none
@@ -83,6 +98,11 @@ class Patients(NamedTuple):
         ill = round(1000 * prevalence)
         found, cleared = round(ill * sensitivity), round((1000 - ill) * specificity)
         return cls(found, ill - found, 1000 - ill - cleared, cleared)
+
+    @classmethod
+    def of(cls, scores: Mapping[str, Any]) -> "Patients":
+        """From `screening_scores`."""
+        return cls.at(scores["sensitivity"], scores["specificity"], scores["prevalence"])
 
     def __str__(self) -> str:
         return (
@@ -136,9 +156,9 @@ class Curve:
         side = "positive" if goal.aim == "sensitivity" else "negative"
         most = math.floor(100 * (1 - goal.confidence) ** (size / count)) / 100
         raise UserError(
-            f"A {goal} would take at least "
+            f"To promise {goal} would take at least "
             f"{images_needed(goal.value, goal.confidence, size):,} {side} validation images"
-            f"{', grouped as these are' * (size > 1)}. That side has {images_text(count, groups)}, "
+            f"{', grouped as these are' * (size > 1)}. They are {images_text(count, groups)}, "
             f"which can promise {most:g} at most."
         )
 

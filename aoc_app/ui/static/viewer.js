@@ -13,6 +13,8 @@ function showStep(root, player, step) {
     element.textContent = JSON.parse(element.dataset.texts)[step];
   }
   root.querySelector(".says").textContent = player.steps[step] ?? "";
+  const slider = { ariaValueNow: step, ariaValueText: player.steps[step] };
+  Object.assign(root.querySelector("[role=slider]") ?? {}, slider);
   root.querySelector(".count").textContent = `${step + 1} / ${player.steps.length}`;
   root.querySelector(".back").disabled = step === 0;
   root.querySelector(".forward").disabled = step >= player.steps.length - 1;
@@ -129,8 +131,11 @@ export default function ({ data, parentElement: root, setTriggerValue }) {
   player.resizing?.disconnect();
   player.resizing = new ResizeObserver(() => requestAnimationFrame(() => fit(stage, data)));
   player.resizing.observe(stage);
-  root.querySelector(".player").hidden = !data.steps.length;
+  const track = stage.querySelector("[data-stops]");
+  root.querySelector(".player").hidden = !data.steps.length || Boolean(track);
+  stage.classList.toggle("dragged", Boolean(track));
   wirePlayer(root, player);
+  if (track) wireHandle(track, player, (step) => showStep(root, player, step));
   followAddress(root, player, data, setTriggerValue);
   const pick = (event) => {
     const picked = event.target.closest("[data-pick]")?.dataset.pick;
