@@ -19,6 +19,7 @@ _HOMES = {
     "import_predictions": "inference.kinds.imported",
     "load_dataset": "data.loading",
     "load_run": "runs.run",
+    "predict": "inference.predicting",
     "regions": "analysis.regions.summary",
     "register_variant": "models.plugins",
     "slices": "analysis.failures.slices",

@@ -30,6 +30,7 @@ START = "start.safetensors"  # the weights that an unfinished run began with, if
 TAUGHT = "teachers.npz"  # an unfinished run's teachers' logits
 COVERS = "covers.npz"  # where an unfinished run's training images are painted over
 SEEN = "seen.npz"  # fingerprints of the images that it, and the runs behind it, were trained on
+FAMILIAR = "familiar.npz"  # what its training images are like, on the whole
 
 
 def new_model(record: Record) -> Classifier:

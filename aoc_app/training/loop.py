@@ -17,9 +17,10 @@ import aoc_app
 from aoc_app.core.arrays import PixelStack
 from aoc_app.core.devices import is_out_of_memory
 from aoc_app.core.errors import UserError
-from aoc_app.core.files import write_json
+from aoc_app.core.files import write_bytes, write_json
 from aoc_app.core.settings import SPLITS
 from aoc_app.data.dataset import Dataset
+from aoc_app.inference.familiar import familiar_files
 from aoc_app.inference.logits import pooled_features
 from aoc_app.inference.splits import keep_results, score_split, split_logits
 from aoc_app.runs import status
@@ -159,6 +160,8 @@ def _finish(run: Run, dataset: Dataset, device: torch.device) -> Run:
     splits = [split for split in SPLITS if not left_out.get(split)]
     logits = {split: split_logits(run, dataset, split, str(device)) for split in splits}
     write_json(run.folder / METRICS, {s: score_split(run, dataset, s, logits[s]) for s in splits})
+    for name, content in familiar_files(dataset).items():
+        write_bytes(run.folder / name, content)
     write_record(run.folder, record := replace(run.record, finished=True))
     for name in (RESUME, START, TAUGHT, COVERS, status.PROGRESS, status.STOP):
         (run.folder / name).unlink(missing_ok=True)

@@ -47,19 +47,15 @@ def _news(selection: Selection, page: str) -> None:
 def _notes(selection: Selection) -> None:
     for note in selection.notes:
         st.caption(f":material/info: {redact_paths(note)}")
-    if (view := selection.view) and view.upload is not None and _is_novel(view):
+    if (view := selection.view) and view.upload is not None and _is_unfamiliar(view):
         st.warning("Your image is far from the training images, so the prediction means little.")
 
 
-def _is_novel(view: OpenRun) -> bool:
-    from aoc_app.analysis.failures.novelty import novelty_score
+def _is_unfamiliar(view: OpenRun) -> bool:
+    from aoc_app.inference.familiar import familiar_to
 
-    score = view.cached_with_progress(
-        ("novelty", view.image.tobytes()),
-        "Comparing",
-        lambda _: novelty_score(view.dataset, view.image),
-    )
-    return score > 1
+    familiar = view.cached_with_progress("familiar", "Comparing", lambda _: familiar_to(view.run))
+    return bool(familiar.unfamiliar(view.image[None])[0])
 
 
 def _subject(selection: Selection) -> dict[str, object]:

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from aoc_app import UserError, load_dataset
-from aoc_app.analysis.failures.novelty import novelty_score
 from aoc_app.data.formats.images import decode
 from tests.support import dicom, encoded, photographs, write_files
 
@@ -195,9 +194,3 @@ def test_a_damaged_image_gives_pixels_or_a_message(way, random):
         assert read(bytes(content)).shape == (32, 32)
     except UserError as error:
         assert str(error).startswith("mine")
-
-
-@pytest.mark.slow
-def test_an_image_unlike_the_training_images_is_strange(phantoms):
-    usual = [novelty_score(phantoms, image) for image in phantoms["test"].images[:10]]
-    assert max(usual) < 1 < novelty_score(phantoms, GREY[:28, :28, None])

@@ -49,6 +49,7 @@ def test_it_learns_and_keeps_the_best_validation_epoch(tiny_run):
         "history.csv",
         "metrics.json",
         "seen.npz",
+        "familiar.npz",
     }
 
 

@@ -1,53 +1,78 @@
-"""Commands that run a model on single images: predict and trace."""
+"""Commands that run a model on images one by one: predict and trace."""
+
+from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aoc_app.cli.output import AsJson, Device, RunName, Split, print_json, print_table
 from aoc_app.cli.scores.results import RuleName, Source
-from aoc_app.core.devices import pick_device
+from aoc_app.core.devices import tune_if_needed
 from aoc_app.core.files import check_suffix, npz_bytes, write_bytes
+from aoc_app.core.progress import notes, reporting
+
+if TYPE_CHECKING:
+    from aoc_app.inference.predicting import Answers
+
+Images = Annotated[
+    list[Path], typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.")
+]
+_MOST_UNREAD = 50
+
+
+def _print_answers(answers: Answers) -> None:
+    ruled = [key for key in ("positive", "set") if key in answers[0]]
+    rows = [one | {"set": "; ".join(one.get("set", ()))} for one in answers]
+    print_table(rows, ["file", "class", "probability", "unfamiliar", *ruled])
+
+
+def _totals(answers: Answers) -> list[str]:
+    """What the counts of the classes leave unsaid."""
+    familiar = answers.familiar
+    lines = [f"unfamiliar: {len(answers) - len(familiar)} of {len(answers)}, in no class's count"]
+    if "positive" in answers[0]:
+        lines.append(f"positive: {sum(one['positive'] for one in familiar)} of {len(familiar)}")
+    if "set" in answers[0]:
+        doubtful = sum(len(one["set"]) != 1 for one in familiar)
+        lines.append(f"doubtful, with no class or several: {doubtful} of {len(familiar)}")
+    return lines + [f"unread: {len(answers.unread)}"] * bool(answers.unread)
 
 
 def predict(
     name: RunName,
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", help="Image files.")],
+    images: Images,
     rule_name: RuleName = None,
+    out: Annotated[Path | None, typer.Option(help="Write the answers to a CSV file.")] = None,
     device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
-    """Classify image files."""
-    import numpy as np
+    """Classify images, and count each class."""
+    tune_if_needed()
+    from aoc_app.inference import predicting
 
-    from aoc_app.data.formats.images import read_for_run
-    from aoc_app.metrics import softmax
-    from aoc_app.runs.run import load_run
-    from aoc_app.runs.saved_rules import load_rule
-
-    run = load_run(name)
-    rule = load_rule(run, rule_name) if rule_name else None
-    data = run.record.data
-    pixels = np.stack([read_for_run(file, data) for file in images])
-    from aoc_app.inference.logits import logits_at_once, on_device
-
-    logits = logits_at_once(on_device(run.model, pick_device(device)), pixels)
-    probabilities = softmax(rule.apply(logits) if rule else logits)
-    rows = [
-        {
-            "file": str(file),
-            "predicted": int(row.argmax()),
-            "class": data.class_names[row.argmax()],
-            "probability": float(row.max()),
-            "probabilities": row.tolist(),
-        }
-        for file, row in zip(images, probabilities, strict=True)
-    ]
+    with reporting("Classifying") as report:
+        answers = predicting.predict(
+            name, images, rule=rule_name, out=out, device=device, report=report
+        )
+    for note in [*answers.unread[:_MOST_UNREAD], *answers.notes]:
+        notes.print(note)
+    if (more := len(answers.unread) - _MOST_UNREAD) > 0:
+        notes.print(f"{more:,} more images cannot be read.")
     if as_json:
-        print_json(rows)
-    else:
-        print_table(rows, ["file", "class", "probability"])
+        print_json(list(answers))
+        return
+    if not out:
+        _print_answers(answers)
+    total = len(answers.familiar)
+    counts = [
+        {"class": class_name, "count": count, "share": count / total if total else None}
+        for class_name, count in answers.counts().items()
+    ]
+    if out or len(answers) > 1 or answers.unread:
+        print_table(counts, ["class", "count", "share"])
+        typer.echo("\n".join(_totals(answers)))
 
 
 def trace(

@@ -31,6 +31,7 @@ from aoc_app.runs.record import RECORD
 from aoc_app.runs.region_names import REGION_NAMES, exported_names, region_names
 from aoc_app.runs.run import (
     COVERS,
+    FAMILIAR,
     HISTORY,
     METRICS,
     RESUME,
@@ -57,7 +58,7 @@ class _About(TypedDict):
 def _content() -> list[str]:
     """The files that a run of any kind may have."""
     sources = dict.fromkeys(find_kind(name).file for name in kind_names())
-    unfinished, seen = (RESUME, START, TAUGHT, COVERS), (INHERITED, SEEN, RUN_SPLITS)
+    unfinished, seen = (RESUME, START, TAUGHT, COVERS), (INHERITED, SEEN, FAMILIAR, RUN_SPLITS)
     return [RECORD, *sources, HISTORY, METRICS, REGION_NAMES, *unfinished, *seen]
 
 
