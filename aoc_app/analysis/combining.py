@@ -1,25 +1,26 @@
 """Makes a run from others, and trains no network."""
 
+import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy import special
 
 from aoc_app.analysis.regions.lending import lender_of
 from aoc_app.core.access import require_writable
 from aoc_app.core.checks import whole_number
 from aoc_app.core.errors import UserError
-from aoc_app.core.files import json_text, npz_bytes, write_bytes
+from aoc_app.core.files import json_text, write_bytes
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS, ModelSettings, Recipe
+from aoc_app.core.settings import DataInfo, ModelSettings, Recipe
 from aoc_app.data.dataset import Dataset
-from aoc_app.inference.kinds.combined import history
+from aoc_app.inference.columns import FittedColumns, fit_columns
+from aoc_app.inference.kinds.ensemble import Contents, HeldRun
+from aoc_app.inference.members import check_member, member_logits
 from aoc_app.inference.regions import region_model
 from aoc_app.inference.splits import score_split, split_logits
-from aoc_app.models.variant import PREDICTIONS
 from aoc_app.runs.anonymous import short_name, without_conditions, without_paths
 from aoc_app.runs.creating.drafts import store_finished
 from aoc_app.runs.creating.folders import folder_name
@@ -27,7 +28,7 @@ from aoc_app.runs.creating.request import now
 from aoc_app.runs.creating.teachers import taught_images
 from aoc_app.runs.kind import kind_of
 from aoc_app.runs.provenance import provenance
-from aoc_app.runs.record import NEWEST_FORMAT, Combination, Imported, Member, Record
+from aoc_app.runs.record import Combination, Ensemble, Record
 from aoc_app.runs.run import METRICS, Run, load_run
 from aoc_app.runs.seen import (
     Fingerprints,
@@ -40,28 +41,15 @@ from aoc_app.runs.seen import (
 from aoc_app.runs.trained_on import held_out_rows
 
 RunLike = Run | str | Path
+_NOWHERE = Path(os.devnull)
 
 
-def _check_members(runs: Sequence[Run], needs_models: bool) -> None:
-    first = runs[0]
+def _check_members(runs: Sequence[Run], dataset: Dataset) -> None:
     for place, run in enumerate(runs):
-        ours, theirs = first.record.data, run.record.data
-        if not run.record.finished:
-            raise UserError(f"{run.name} has not finished, so it cannot be combined.")
-        if needs_models and not run.offers("model"):
-            raise run.lacks("model")
+        check_member(run, dataset)
         run.check()
         if run.folder in [earlier.folder for earlier in runs[:place]]:
             raise UserError(f"{run.name} is named twice.")
-        if run.class_names != first.class_names:
-            raise UserError(f"{run.name} has other classes than {first.name}.")
-        if (theirs.channels, theirs.size) != (ours.channels, ours.size):
-            raise UserError(
-                f"{run.name} takes {theirs.channels}-channel images of {theirs.size} pixels, and "
-                f"{first.name} takes {ours.channels}-channel images of {ours.size}."
-            )
-        if (theirs.window, theirs.pixel_range) != (ours.window, ours.pixel_range):
-            raise UserError(f"{run.name} reads images in another range than {first.name} does.")
 
 
 def _lender(runs: Sequence[Run], dataset: Dataset, named: RunLike | None) -> Run:
@@ -76,13 +64,6 @@ def _lender(runs: Sequence[Run], dataset: Dataset, named: RunLike | None) -> Run
     return lender
 
 
-def _as_member(run: Run) -> Member:
-    """Without paths and conditions on metadata, which an export must not hold."""
-    told = without_paths(without_conditions(run.record))
-    notes = provenance(replace(run, record=without_conditions(run.record))).notes
-    return Member(short_name(run.name), notes, told)
-
-
 def _seen_by(run: Run, dataset: Dataset, keep_leaked: bool) -> Fingerprints:
     try:
         return taught_images(run, dataset)
@@ -92,7 +73,15 @@ def _seen_by(run: Run, dataset: Dataset, keep_leaked: bool) -> Fingerprints:
         raise
 
 
-def _record(runs: Sequence[Run], dataset: Dataset, how: Combination, keep_leaked: bool) -> Record:
+def _held(run: Run) -> HeldRun:
+    """Without paths and conditions on metadata, which an export must not hold."""
+    told = without_conditions(run.record)
+    notes = provenance(replace(run, record=told)).notes
+    return HeldRun(_NOWHERE, without_paths(told), False, short_name(run.name), run.weights, notes)
+
+
+def _record(runs: Sequence[Run], dataset: Dataset, keep_leaked: bool) -> Record:
+    """Of the new run, but for how it is made."""
     first, data = runs[0].record, runs[0].record.data
     counts, passed_over = dataset.counts("train"), None
     if data.checksum == dataset.info.checksum:
@@ -103,8 +92,7 @@ def _record(runs: Sequence[Run], dataset: Dataset, how: Combination, keep_leaked
             counts += np.bincount(labels[held_out_rows(first, labels)], minlength=len(counts))
     else:
         data = replace(dataset.info, mirror=data.mirror, turn=data.turn)
-    record = Record(
-        format_version=NEWEST_FORMAT,
+    return Record(
         variant=first.variant,
         plugin=next((run.record.plugin for run in runs if run.record.plugin), None),
         recipe="combined",
@@ -115,37 +103,93 @@ def _record(runs: Sequence[Run], dataset: Dataset, how: Combination, keep_leaked
         train_counts=tuple(counts.tolist()),
         passed_over=passed_over,
         keep_leaked=keep_leaked,
-        combined=how,
         skip_test=any(run.record.skip_test for run in runs),
         created=now(),
         finished=True,
     )
-    if all(run.offers("model") for run in runs):
-        return record
-    # Without a model in each, only their predictions can be kept.
-    if not (splits := tuple(s for s in SPLITS if all(s in run.splits for run in runs))):
-        raise UserError("These runs have no split for which they all hold predictions.")
-    imported = Imported(splits, (), "logits", " ".join(history(how, data)))
-    return replace(record, variant=PREDICTIONS, plugin=None, combined=None, imported=imported)
 
 
-def _weights(runs: Sequence[Run], lender: Run | None) -> bytes:
-    import safetensors.torch
+def _reading(data: DataInfo) -> object:
+    return data.class_names, data.channels, data.size, data.scaling
 
-    from aoc_app.models.combined import Combined
 
-    model = Combined([run.model for run in runs], outliner=lender.model if lender else None)
-    return safetensors.torch.save(
-        {name: tensor.clone().contiguous() for name, tensor in model.state_dict().items()}
+def _has_network(run: Run) -> bool:
+    return run.offers("model") or bool(
+        run.record.ensemble and any(map(_has_network, run.loaded.members))
     )
 
 
-def _predictions(runs: Sequence[Run], dataset: Dataset, splits: Sequence[str]) -> bytes:
-    arrays = {f"{split}_hashes": np.array(dataset.hashes(split), "S") for split in splits}
-    for split in splits:
-        each = [special.log_softmax(split_logits(run, dataset, split), 1) for run in runs]
-        arrays[f"{split}_logits"] = np.mean(each, 0)
-    return npz_bytes(arrays)
+@dataclass(frozen=True)
+class _Maker:
+    """Builds the new run in memory."""
+
+    record: Record
+    dataset: Dataset
+    views: bool
+    regions: tuple[int, ...]
+    lender: HeldRun | None
+    report: ProgressCallback | None
+
+    def record_on(self, data: DataInfo) -> Record:
+        """For a part that reads other data. The first run says which views keep the label."""
+        first = self.record.data
+        return replace(self.record, data=replace(data, mirror=first.mirror, turn=first.turn))
+
+    def network(self, members: Sequence[HeldRun], data: DataInfo) -> HeldRun:
+        """One model, of members that all read images as a run on `data` does."""
+        import safetensors.torch
+
+        from aoc_app.models.combined import Combined
+
+        lender = self.lender
+        if lender and lender.record.data.channels != data.channels:
+            raise UserError(f"{lender.name} and {members[0].name} differ in their channels.")
+        parts = tuple(member.member for member in members)
+        how = Combination(parts, self.views, self.regions, lender.member if lender else None)
+        model = Combined([m.model for m in members], outliner=lender.model if lender else None)
+        weights = {name: tensor.clone().contiguous() for name, tensor in model.state_dict().items()}
+        record = replace(self.record_on(data), combined=how)
+        return HeldRun(_NOWHERE, record, content=safetensors.torch.save(weights))
+
+    def varied(self, member: HeldRun) -> HeldRun:
+        """With each network in it averaged over views, and with the regions painted over."""
+        viewed = member.record.combined and member.record.combined.views
+        if not ((self.views and not viewed) or self.regions) or not _has_network(member):
+            return member
+        if member.offers("model"):
+            made = self.network([member], member.record.data)
+        else:
+            inner = replace(self, record=self.record_on(member.record.data))
+            inner = replace(inner, dataset=member.dataset())
+            made = inner.ensemble(member.loaded.members, member.loaded.columns)
+        record = without_paths(made.record)
+        return replace(made, record=record, title=member.name, notes=tuple(made.kind.notes))
+
+    def with_logits(self, member: HeldRun) -> HeldRun:
+        """One of another size keeps its held-out logits, since its own data may be discarded."""
+        known: dict[str, np.ndarray] = {}
+        if member.record.data.size != self.dataset.info.size:
+            for split in _scored_splits(member, self.record.skip_test):
+                logits = member_logits(member, self.dataset, split, report=self.report)
+                known |= zip(self.dataset.hashes(split), logits, strict=True)
+        return replace(member, known=known)
+
+    def ensemble(self, members: Sequence[HeldRun], columns: FittedColumns | None) -> HeldRun:
+        held = [self.with_logits(self.varied(member)) for member in members]
+        names = (columns.names, columns.cross_fitted) if columns else ()
+        how = Ensemble(tuple(member.member for member in held), *names)
+        record = replace(self.record, ensemble=how)
+        return HeldRun(_NOWHERE, record, content=Contents(held, columns).as_file())
+
+    def made(self, members: Sequence[HeldRun], columns: FittedColumns | None) -> HeldRun:
+        alike = len({_reading(member.record.data) for member in members}) == 1
+        if alike and not columns and all(member.offers("model") for member in members):
+            return self.network(members, self.record.data)
+        return self.ensemble(members, columns)
+
+
+def _scored_splits(run: Run, skip_test: bool) -> list[str]:
+    return [split for split in (["val"] if skip_test else ["val", "test"]) if split in run.splits]
 
 
 def _scores(
@@ -156,16 +200,34 @@ def _scores(
         for name, content in files.items():
             write_bytes(Path(folder, name), content)
         run, scores = Run(Path(folder), record, record.keep_leaked), {}
-        held_out = ["val"] if record.skip_test else ["val", "test"]
-        for split in held_out if run.offers("model") else run.splits:
+        if not (splits := _scored_splits(run, record.skip_test)):
+            raise UserError("These runs have no held-out split for which all have predictions.")
+        for split in splits:
             logits = split_logits(run, dataset, split, report=report)
             scores[split] = score_split(run, dataset, split, logits)
     return json_text(scores).encode()
 
 
+def _check_steps(members: Sequence[Run], views: bool, paints: bool, columns: Sequence[str]) -> None:
+    first, data = members[0], members[0].record.data
+    # A shortcut would stay in any member that cannot be given the painted images.
+    unpainted = [run for run in members if not run.offers("new images")]
+    if (paints and unpainted) or (views and not any(map(_has_network, members))):
+        raise unpainted[0].lacks("model")
+    if views and not (data.mirror or data.turn):
+        raise UserError(
+            f"{first.name} was trained with neither --mirror nor --turn, so a turned or "
+            "mirrored image may have another label, and there are no views to average."
+        )
+    for name in columns:
+        if all(name in run.kind.metadata for run in members):
+            raise UserError(f"{first.name} uses {name} already, so it would count twice.")
+
+
 def combine(
     *runs: RunLike | Sequence[RunLike],
     views: bool = False,
+    column: str | Sequence[str] = (),
     without_region: int | Sequence[int] = (),
     regions_from: RunLike | None = None,
     out: str | Path | None = None,
@@ -174,38 +236,32 @@ def combine(
 ) -> Run:
     """A run that gives the mean log-probabilities of `runs`, on the first one's dataset.
 
-    `views` also averages over the quarter turns and mirror images that the dataset allows.
+    `views` also averages each network over the quarter turns and mirror images that the dataset
+    allows. `column` adds what that metadata says, which must have been known before the diagnosis.
     `without_region` is painted over first: a region of `regions_from`, or else of one of the runs,
     or of a region run on the same images. The new run has seen whatever any of them has."""
     require_writable("Combining")
     given = [one for some in runs for one in ([some] if isinstance(some, RunLike) else some)]
     members = [run if isinstance(run, Run) else load_run(run) for run in given]
-    regions = np.ravel(without_region).tolist()
+    regions, names = np.ravel(without_region).tolist(), np.ravel(column).astype(str).tolist()
     if regions_from and not regions:
         raise UserError("--regions-from needs --without-region, the region to paint over.")
-    if not members or (len(members) == 1 and not (views or regions)):
-        raise UserError("Name two or more runs, or one with --views or --without-region.")
-    _check_members(members, needs_models=views or bool(regions))
-    dataset, data = members[0].dataset(), members[0].record.data
-    if views and not (data.mirror or data.turn):
-        raise UserError(
-            f"{members[0].name} was trained with neither --mirror nor --turn, so a turned or "
-            "mirrored image may have another label, and there are no views to average."
-        )
+    if not members or (len(members) == 1 and not (views or regions or names)):
+        raise UserError("Name two or more runs, or one with --views, --column or --without-region.")
+    _check_members(members, dataset := members[0].dataset())
+    columns = fit_columns(members[0], dataset, names) if names else None
+    _check_steps(members, views, bool(regions), columns.names if columns else ())
     lender = _lender(members, dataset, regions_from) if regions else None
     if lender:
         last = region_model(lender).regions - 1
         regions = sorted({whole_number("A region", region, 0, last) for region in regions})
-    lent = _as_member(lender) if lender else None
-    how = Combination(tuple(map(_as_member, members)), views, tuple(regions), lent)
-    record = _record(members, dataset, how, keep_leaked)
     behind = [*members, *filter(None, [lender])]
-    files = seen_files(record, dataset, joined(_seen_by(r, dataset, keep_leaked) for r in behind))
-    if (kind := kind_of(record)).offers("model"):
-        files[kind.file] = _weights(members, lender)
-    else:
-        files[kind.file] = _predictions(members, dataset, kind.splits)
-    files[METRICS] = _scores(record, files, dataset, report)
-    name = folder_name(f"{members[0].record.variant}-combined")
-    run = store_finished(record, files, Path(out) if out else None, name)
+    seen = joined(_seen_by(run, dataset, keep_leaked) for run in behind)
+    record, lent = _record(members, dataset, keep_leaked), _held(lender) if lender else None
+    maker = _Maker(record, dataset, views, tuple(regions), lent, report)
+    made = maker.made([_held(run) for run in members], columns)
+    files = seen_files(made.record, dataset, seen) | {kind_of(made.record).file: made.content}
+    files[METRICS] = _scores(made.record, files, dataset, report)
+    name = folder_name(f"{record.variant}-combined")
+    run = store_finished(made.record, files, Path(out) if out else None, name)
     return run.keeping_leaked(keep_leaked)

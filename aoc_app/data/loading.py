@@ -16,7 +16,7 @@ from aoc_app.data.formats.npz import is_npz, is_ready
 from aoc_app.data.local.by_name import as_published, locate, open_dataset, open_entry
 from aoc_app.data.local.corrections import carry_over, with_corrections
 from aoc_app.data.own.importing import Options, import_source
-from aoc_app.data.own.storing.rescaling import scaled_for
+from aoc_app.data.own.storing.rescaling import at_size, scaled_for
 from aoc_app.data.stored import store
 from aoc_app.data.stored.opening import open_stored
 
@@ -80,9 +80,8 @@ def load(
     _check_options(source, options, read=store.is_stored(path))
     if store.is_stored(path):
         dataset = open_dataset(path)
-        if options.size not in (None, size := dataset.info.size):
-            raise UserError(f"{path} is stored at {size} pixels. Import its source again.")
-        return dataset
+        size = options.size or dataset.info.size
+        return dataset if size == dataset.info.size else at_size(dataset, size)
     changed = options.metadata or options.masks or options.shares or options.window
     return (_load_npz if is_npz(path) and not changed else import_dataset)(path, options, report)
 

@@ -17,13 +17,20 @@ from aoc_app.core.settings import SPLITS
 from aoc_app.runs.record import Pretraining, Record
 
 if TYPE_CHECKING:
-    import numpy as np
+    from collections.abc import Callable
 
-    from aoc_app.core.arrays import Logits
+    import numpy as np
+    import pandas as pd
+
+    from aoc_app.core.arrays import Logits, PixelStack
     from aoc_app.core.progress import ProgressCallback
+    from aoc_app.core.settings import DataInfo
     from aoc_app.data.dataset import Dataset
     from aoc_app.models.base import Classifier
     from aoc_app.runs.run import Run
+
+    # Some images, as a run on this data reads them.
+    Reader = Callable[[DataInfo], PixelStack]
 
 _PACKAGE = "aoc_app.inference.kinds"
 # What a view may need of a run, in the words that say it is missing.
@@ -50,14 +57,17 @@ class Kind:
         """Reads `file`, once, for `run.loaded`. Raises a UserError if it cannot be used."""
         raise NotImplementedError
 
+    def check(self, run: Run) -> None:
+        """Raises a UserError if anything that `load` leaves for later cannot be used."""
+
     def logits(
         self, run: Run, dataset: Dataset, split: str, device: str, report: ProgressCallback | None
     ) -> Logits:
         raise NotImplementedError
 
     def offers(self, part: str, split: str | None = None) -> bool:
-        """One of `PARTS`; "predictions"; "training", if it was trained by this program; or
-        "pretraining", if that began from weights learned on other images."""
+        """One of `PARTS`; "predictions"; "new images", if it can `predict`; "training", if it was
+        trained by this program; or "pretraining", if that began from weights learned elsewhere."""
         return part == "predictions"
 
     def lacks(self, run: Run, part: str) -> Lacking:
@@ -70,6 +80,19 @@ class Kind:
     ) -> np.ndarray:
         """An embedding of each image."""
         raise self.lacks(run, "features")
+
+    def predict(self, run: Run, read: Reader, table: pd.DataFrame, device: str = "auto") -> Logits:
+        """For images of no dataset. `table` has a row for each, and the columns `metadata`."""
+        raise self.lacks(run, "model")
+
+    @property
+    def metadata(self) -> tuple[str, ...]:
+        """The columns that it needs beside an image."""
+        return ()
+
+    def unknown_values(self, run: Run, table: pd.DataFrame) -> list[str]:
+        """A sentence for each column that has values from which it has learned nothing."""
+        return []
 
     def model(self, run: Run) -> Classifier:
         raise self.lacks(run, "model")

@@ -90,6 +90,20 @@ class Combination:
 
 
 @dataclass(frozen=True)
+class Ensemble:
+    """A combination that is no single network. It adds metadata, or its members are predictions,
+    or they read images in different ways."""
+
+    members: tuple[Member, ...]
+    columns: tuple[str, ...] = ()
+    cross_fitted: tuple[str, ...] = ()  # the columns that were fitted on the validation images
+
+    def __post_init__(self) -> None:
+        if not self.members:
+            raise UserError("it combines no runs")
+
+
+@dataclass(frozen=True)
 class WithoutRegions:
     """Another run's regions, which are painted over in training."""
 
@@ -119,6 +133,7 @@ class Record:
     pretrained: Pretraining | None = None
     imported: Imported | None = None
     combined: Combination | None = None
+    ensemble: Ensemble | None = None
     without_regions: WithoutRegions | None = None
     skip_test: bool = False
     requested_device: str = "auto"
@@ -139,7 +154,7 @@ class Record:
     @property
     def oldest_format(self) -> int:
         """That holds it, so that only a version which would misread it asks for an upgrade."""
-        if self.passed_over or self.combined or self.without_regions:
+        if self.passed_over or self.combined or self.ensemble or self.without_regions:
             return 3
         if extends_format_2(self.training) or (self.data.reader > 1 and not self.imported):
             return 3
@@ -147,7 +162,7 @@ class Record:
 
     @property
     def steps_per_epoch(self) -> int:
-        if self.imported or self.combined:
+        if self.imported or self.combined or self.ensemble:
             return 0
         return self.training.steps_per_epoch(sum(self.train_counts))
 

@@ -188,7 +188,8 @@ def _stored_fingerprints(run: Run, prefix: str) -> Fingerprints | None:
 
 
 def _training_fingerprints(record: Record, dataset: Dataset) -> Fingerprints:
-    learned = record.started_from or record.teachers or record.combined or record.without_regions
+    combined = record.combined or record.ensemble
+    learned = record.started_from or record.teachers or combined or record.without_regions
     if learned and published_family(record.data):
         # Runs on one published set pass nothing on to each other, and may have seen all of it.
         return Fingerprints.of(dataset, "train")

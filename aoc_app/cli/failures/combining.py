@@ -16,6 +16,10 @@ def combine(
     views: Annotated[
         bool, typer.Option("--views", help="Average over the turns and mirror images allowed.")
     ] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Add this metadata, if known before the diagnosis."),
+    ] = None,
     without_region: Annotated[
         list[int] | None, typer.Option(metavar="N", help="Paint this region over first.")
     ] = None,
@@ -36,6 +40,7 @@ def combine(
         run = combining.combine(
             names,
             views=views,
+            column=column or (),
             without_region=without_region or (),
             regions_from=regions_from,
             out=out,

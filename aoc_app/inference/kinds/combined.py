@@ -41,7 +41,8 @@ class CombinedWeights(Weights):
         return [kind_of(member.record) for member in self._how.members]
 
     def offers(self, part: str, split: str | None = None) -> bool:
-        return part in ("model", "predictions") and all(m.offers("model") for m in self._members)
+        whole = all(member.offers("model") for member in self._members)
+        return whole and part in ("model", "predictions", "new images")
 
     def lacks(self, run: Run, part: str) -> Lacking:
         if absent := [member for member in self._members if not member.offers("model")]:

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aoc_app.core.devices import before_a_model
+from aoc_app.core.devices import before_a_model, pick_device
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.inference.splits import model_features, model_logits
 from aoc_app.models.plugins import plugin_problems
@@ -20,7 +20,11 @@ from aoc_app.runs.record import RECORD
 from aoc_app.runs.run import WEIGHTS, Run
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from aoc_app.core.arrays import Logits
     from aoc_app.models.base import Classifier
+    from aoc_app.runs.kind import Reader
 
 
 class Weights(Kind):
@@ -32,7 +36,7 @@ class Weights(Kind):
         return run.model
 
     def offers(self, part: str, split: str | None = None) -> bool:
-        asked = "model" if part == "predictions" else part
+        asked = "model" if part in ("predictions", "new images") else part
         return part == "training" or variant_has(self.record.variant, asked)
 
     def _absent_plugin(self) -> Lacking | None:
@@ -72,6 +76,12 @@ class Weights(Kind):
         except RuntimeError as error:
             raise UserError(f"{path} does not fit the model that {RECORD} describes.") from error
         return model.eval()
+
+    def predict(self, run: Run, read: Reader, table: pd.DataFrame, device: str = "auto") -> Logits:
+        images = read(self.record.data)  # a bad file should not wait for torch
+        from aoc_app.inference.logits import logits_at_once, on_device
+
+        return logits_at_once(on_device(run.model, pick_device(device)), images)
 
     def code_digest(self, run: Run) -> str | None:
         """A plug-in's code may change under the same weights."""

@@ -1,21 +1,34 @@
-"""Reads a stored dataset's originals again, as a run reads them that has another scaling."""
+"""Reads a stored dataset's originals again, for a run that has another scaling or size."""
 
 import hashlib
 import shutil
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS, DataInfo, Scaling
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.images import DICOM_SUFFIXES, SUFFIXES
+from aoc_app.data.groups import image_groups, lone_groups
+from aoc_app.data.local.revisions import base_of
 from aoc_app.data.own.files import files_in
 from aoc_app.data.own.manifest.items import Item, Manifest
 from aoc_app.data.own.storing.pixels import Decoder
 from aoc_app.data.own.storing.writing import write_arrays
 from aoc_app.data.stored import store
-from aoc_app.data.stored.opening import is_sound, open_stored, read_table, rearranged, table_bytes
+from aoc_app.data.stored.opening import (
+    BASE_COLUMNS,
+    is_sound,
+    open_stored,
+    read_table,
+    rearranged,
+    table_bytes,
+)
 from aoc_app.data.stored.rows import Draft
 
 
@@ -48,27 +61,49 @@ def _refusal(info: DataInfo, cause: str) -> UserError:
     )
 
 
-def _write_copy(folder: Path, run: Scaling, draft: Path, key: str) -> Path:
-    found, table = store.describe(folder), read_table(folder)
-    root = folder / found.location
+def _read_again(
+    root: Path, table: pd.DataFrame, size: int, run: Scaling, draft: Path
+) -> tuple[dict[str, Any], dict[str, int]] | None:
+    """Writes the table and its images. Returns what changes in their `DataInfo`, and their CRCs,
+    or None if a file has changed or cannot be read."""
     with files_in(root) as files, ExitStack() as open_files:
         by_name = {str(one.path): one for one in files}
         items = [Item(by_name[name], "") for name in table["file"] if name in by_name]
-        decoder = Decoder(Manifest(items=items), Draft(draft, open_files), found.info.size, run=run)
-        decoded = decoder.decode()
+        decoded = Decoder(Manifest(items=items), Draft(draft, open_files), size, run=run).decode()
         if [row.file_hash for row in decoded.rows] != table["file_hash"].tolist():
-            cause = "some of its files have changed, or the run cannot read them"
-            raise _refusal(found.info, cause)
+            return None
         checksum, crc = write_arrays(decoded, range(len(table)), table, draft)
-    table["hash"] = [row.hashes[0] for row in decoded.rows]
-    (draft / store.TABLE).write_bytes(table_bytes(table))
+    hashes = [row.hashes[0] for row in decoded.rows]
+    (draft / store.TABLE).write_bytes(table_bytes(table.assign(hash=hashes)))
+    channels = decoded.images.shape[2]
+    return {
+        "size": size,
+        "channels": channels,
+        "checksum": checksum,
+        **asdict(decoded.scaling),
+    }, crc
+
+
+def _write_copy(folder: Path, run: Scaling, draft: Path, key: str) -> Path:
+    found = store.describe(folder)
+    root = folder / found.location
+    if not (read := _read_again(root, read_table(folder), found.info.size, run, draft)):
+        raise _refusal(found.info, "some of its files have changed, or the run cannot read them")
     for name in (store.MASKS, store.PATIENTS):
         if (folder / name).exists():
             shutil.copyfile(folder / name, draft / name)
-    channels, crc = decoded.images.shape[2], found.crc | crc
-    info = replace(found.info, channels=channels, checksum=checksum, **asdict(decoded.scaling))
+    info, crc = replace(found.info, **read[0]), found.crc | read[1]
     copy = replace(found, info=info, crc=crc, identity=key, fingerprint="", location=str(root))
     return store.publish(draft, copy, hidden=True)
+
+
+def _stored_copy(key: str) -> Dataset | None:
+    for other, its in store.described(hidden=True).items():
+        if its.identity == key:
+            if is_sound(other):
+                return open_stored(other)
+            store.remove(other)
+    return None
 
 
 def as_read_by(dataset: Dataset, run: DataInfo) -> Dataset:
@@ -80,11 +115,8 @@ def as_read_by(dataset: Dataset, run: DataInfo) -> Dataset:
     if not (folder and found and found.location):
         raise _refusal(dataset.info, "no original files are known for it")
     key = hashlib.sha256(repr((found.identity, run.scaling)).encode()).hexdigest()
-    for other, its in store.described(hidden=True).items():
-        if its.identity == key:
-            if is_sound(other):
-                return open_stored(other)
-            store.remove(other)
+    if copy := _stored_copy(key):
+        return copy
     if not (folder / found.location).exists():
         raise _refusal(dataset.info, f"its originals are no longer in {found.location}")
     with store.drafting() as draft:
@@ -103,3 +135,43 @@ def scaled_for(dataset: Dataset, run: DataInfo) -> Dataset:
     if base and folder:
         return rearranged(copy, read_table(folder), info)
     return replace(copy, info=info)
+
+
+def _whole_table(dataset: Dataset) -> pd.DataFrame:
+    """Without what holds only at its size, or only in a revision."""
+    table = pd.concat([dataset.table(split) for split in SPLITS], ignore_index=True)
+    if "group" not in table and image_groups(dataset, "train") is not None:
+        groups = [image_groups(dataset, split) for split in SPLITS]
+        known = [
+            lone_groups(dataset, s) if g is None else g for s, g in zip(SPLITS, groups, strict=True)
+        ]
+        table["group"] = np.concatenate(known)
+    return table.drop(columns=["mask", "kept", *BASE_COLUMNS], errors="ignore")
+
+
+def at_size(dataset: Dataset, size: int, hidden: bool = False) -> Dataset:
+    """The same rows, splits, labels and metadata, stored as a dataset of their own."""
+    info, folder = dataset.info, store.folder_of(base_of(dataset).info)
+    found = store.describe(folder) if folder else None
+    refusal = f"{info.name} is stored at {info.size} pixels, and {{}}. Import its source again."
+    if not (folder and found and found.location and "file" in dataset.table("val")):
+        raise UserError(refusal.format("no original files are known for it"))
+    table, root = _whole_table(dataset), folder / found.location
+    table["label"] = np.concatenate([dataset.labels[split] for split in SPLITS])
+    patients = table.pop("patient_keys").fillna("") if "patient_keys" in table else None
+    parts = found.identity, size, info.class_names, info.scaling, hidden
+    key = hashlib.sha256(repr(parts).encode() + table_bytes(table)).hexdigest()
+    if copy := _stored_copy(key):
+        return copy
+    if not root.exists():
+        raise UserError(refusal.format(f"its originals are no longer in {found.location}"))
+    with store.drafting() as draft:
+        if not (read := _read_again(root, table, size, info.scaling, draft)):
+            raise UserError(refusal.format("some of its original files have changed"))
+        if patients is not None:
+            (draft / store.PATIENTS).write_text("".join(patients + "\n"), "ascii")
+        # Under its own name, so that the name of the first stays that of one dataset.
+        sized = replace(info, name=f"{info.name}-{size}px", source="", **read[0])
+        fields = {"info": sized, "crc": read[1], "identity": key, "location": str(root)}
+        described = replace(found, **fields, fingerprint="", masks=0, corrected=False)
+        return open_stored(store.publish(draft, described, hidden))
