@@ -22,6 +22,7 @@ _HOMES = {
     "predict": "inference.predicting",
     "regions": "analysis.regions.summary",
     "register_variant": "models.plugins",
+    "rule": "analysis.rules.saving",
     "slices": "analysis.failures.slices",
     "train": "api",
 }
