@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from aoc_app.analysis.rules.sets import coverage_table
+from aoc_app.analysis.scores.questions import answers_table, with_answers
 from aoc_app.core.arrays import Logits
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
@@ -22,6 +24,7 @@ from aoc_app.figures.picture import Picture
 from aoc_app.figures.scores.confusion import confusion
 from aoc_app.inference.splits import data_to_score, score_split, split_logits
 from aoc_app.inference.tables import details_table
+from aoc_app.runs.collection.questions import Classes, Questions, asked
 from aoc_app.runs.creating.request import Request
 from aoc_app.runs.provenance import provenance
 from aoc_app.runs.run import Run, load_run
@@ -116,23 +119,31 @@ class Evaluation(dict[str, Any]):
         split: str,
         logits: Logits,
         notes: list[str],
-        rule: str | None = None,
+        rule: str | None,
+        questions: Questions,
     ) -> None:
-        super().__init__(score_split(run, dataset, split, logits, rule))
         self.images = scored_images(run, dataset, split, rule)
+        self.questions, self.rule = questions, load_rule(run, rule) if rule else None
+        scores = score_split(run, dataset, split, logits, rule)
+        scores, said = with_answers(scores, self.images, dataset, logits, questions, self.rule)
+        super().__init__(scores)
         self.run, self.dataset, self.split = run, dataset, split
-        self.logits, self.notes = logits, [*notes, *score_notes(self), *self.images.doubts]
+        self.logits, self.notes = logits, [*notes, *score_notes(self), *self.images.doubts, *said]
 
     def details(self) -> pd.DataFrame:
         """A row for each image that was scored, as `evaluate --details` writes."""
-        return details_table(self.logits, self.dataset, self.split).iloc[self.images.rows]
+        answers = self.rule, self.questions.positive
+        return details_table(self.logits, self.dataset, self.split, *answers).iloc[self.images.rows]
 
     def confusion(self) -> Picture:
-        return confusion(np.array(self["confusion"]), self.run.class_names)
+        counts = np.array(self["confusion"])
+        return confusion(counts, self.run.class_names, positive=self.questions.positive)
 
     def _repr_html_(self) -> str:
         overall = pd.DataFrame([{name: self[name] for name in _OVERALL}], [self.split])
-        tables = overall, pd.DataFrame(self["per_class"]).set_index("name").rename_axis(None)
+        named = [pd.DataFrame(self["per_class"]), answers_table(self)]
+        named += [coverage_table(self["sets"], self.run.class_names)] if "sets" in self else []
+        tables = overall, *(t.set_index(t.columns[0]).rename_axis(None) for t in named if len(t))
         return "".join(
             [
                 f"<p><b>{html.escape(self.run.name)}</b> {html.escape(' '.join(self.notes))}</p>",
@@ -148,6 +159,10 @@ def evaluate(
     split: str = "test",
     *,
     rule: str | None = None,
+    positive: Classes | None = None,
+    prevalence: float | None = None,
+    per_group: bool = False,
+    ordered: bool | Classes = False,
     keep_leaked: bool = False,
     device: str = "auto",
     progress: bool = True,
@@ -155,7 +170,9 @@ def evaluate(
 ) -> Evaluation:
     """Scores a run on its own dataset or another, under a saved decision rule if one is named.
 
-    Images that the run has seen are left out, unless `keep_leaked`. The flags say how
+    `positive` names a group of classes to screen for, and `prevalence` how common they are.
+    `per_group` scores patients or lesions. `ordered` is True for grades, or lists them from the
+    lowest. Images that the run has seen are left out, unless `keep_leaked`. The flags say how
     `dataset` is read, as those of `aoc-caps evaluate` do."""
     flags = _as_flags(flags, SCORING_FLAGS)
     if flags and dataset is None:
@@ -164,6 +181,7 @@ def evaluate(
     run = _run(run)
     run = run.keeping_leaked(keep_leaked or run.keep_leaked)
     saved, trained, outside = load_rule(run, rule) if rule else None, run.record.data, None
+    questions = asked(trained, [saved], positive, prevalence, per_group, ordered)
     if isinstance(dataset, Dataset):
         outside = _read_already(dataset, flags)
     elif dataset:
@@ -174,4 +192,5 @@ def evaluate(
     scored_images(run, data, split)  # a refusal should not wait for the model
     with reporting("Scoring", bool(progress)) as report:
         logits = split_logits(run, data, split, device, report)
-    return Evaluation(run, data, split, saved.apply(logits) if saved else logits, notes, rule)
+    logits = saved.apply(logits) if saved else logits
+    return Evaluation(run, data, split, logits, notes, rule, questions)

@@ -1,27 +1,23 @@
 """Any number of runs on the same images, with paired differences from a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from aoc_app.analysis.scores.intervals import (
-    OVERALL,
-    UNDEFINED,
-    Predictions,
-    by_class,
-    overall,
-    predictions_on,
-    three_columns,
-)
+from aoc_app.analysis.rules.sets import set_scores
+from aoc_app.analysis.scores.comparison import Row, class_comparison, overall_comparison
+from aoc_app.analysis.scores.intervals import Predictions, predictions_on
+from aoc_app.analysis.scores.questions import cases_of, question_notes
 from aoc_app.analysis.scores.summary import leak_effect, mix_of_cases
 from aoc_app.analysis.tables import described
-from aoc_app.core.arrays import ClassNames, Logits
+from aoc_app.core.arrays import Logits
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
+from aoc_app.core.files import as_builtins
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.settings import SPLITS
 from aoc_app.data.dataset import Dataset
@@ -31,12 +27,13 @@ from aoc_app.data.rows import Rows
 from aoc_app.data.stored import store
 from aoc_app.inference.splits import split_logits
 from aoc_app.metrics import score
+from aoc_app.rules import AnyRule, SetRule
+from aoc_app.runs.collection.questions import Classes, Questions, asked
 from aoc_app.runs.collection.related import are_siblings
 from aoc_app.runs.run import Run, load_run
 from aoc_app.runs.saved_rules import load_rule
-from aoc_app.runs.scored import ScoredImages, scored_images
+from aoc_app.runs.scored import FITTED_HERE, ScoredImages, scored_images
 
-MACRO = ("recall", "f1", "auc")
 RULE_MARK = "@"  # between a run's name and one of its rules
 
 
@@ -63,6 +60,10 @@ class ComparedRun:
     @property
     def name(self) -> str:
         return self.run.name + (f"{RULE_MARK}{self.rule}" if self.rule else "")
+
+    @property
+    def saved_rule(self) -> AnyRule | None:
+        return load_rule(self.run, self.rule) if self.rule else None
 
 
 Families = dict[str, list[ComparedRun]]  # by name, the seeds and folds of each setting
@@ -110,7 +111,7 @@ class SharedImages:
     def logits(self, entry: ComparedRun, report: ProgressCallback | None = None) -> Logits:
         run, split = entry.run, self.images.split
         logits = split_logits(run, self.copies[run.name].dataset, split, report=report)
-        return load_rule(run, entry.rule).apply(logits) if entry.rule else logits
+        return rule.apply(logits) if (rule := entry.saved_rule) else logits
 
 
 def relabelled(dataset: Dataset, split: str, rows: Rows, labels: np.ndarray) -> Dataset:
@@ -196,42 +197,43 @@ def leak_notes(shared: SharedImages, entry: ComparedRun, logits: Logits) -> list
     return [leak_effect(whole, part, f"The accuracy of {entry.name}")]
 
 
-def comparison(
-    families: Families, found: dict[str, Predictions], images: ScoredImages
-) -> pd.DataFrame:
-    """A row for each family, of which the first is the baseline. `found` is by entries' names.
+def table_rows(families: Families, found: dict[str, Predictions]) -> list[Row]:
+    """The first family is the baseline. `found` is by entries' names."""
+    first = next(iter(families.values()))
+    return [
+        Row(
+            name,
+            [found[entry.name] for entry in family],
+            [entry.saved_rule for entry in family],
+            not overlap(family, first),
+        )
+        for name, family in families.items()
+    ]
 
-    A score is the mean over a family's runs, and `_sd` their standard deviation. A family that
-    shares a run with the baseline has no `_change` from it."""
-    rows, first = [], next(iter(families.values()))
+
+def comparison(
+    families: Families, found: dict[str, Predictions], images: ScoredImages, questions: Questions
+) -> pd.DataFrame:
+    """`overall_comparison`, with each family's rule."""
     unleaked = np.flatnonzero(~np.isin(images.rows, images.leaked))
-    for name, family in families.items():
-        runs, baseline = ([found[entry.name] for entry in each] for each in (family, first))
-        row: dict[str, object] = {"run": name, "runs": len(runs)}
-        for key in OVERALL:
-            each = [overall([run], key).value for run in runs] if len(runs) > 1 else []
-            change = UNDEFINED if overlap(family, first) else overall(runs, key, baseline).estimate
-            row[f"{key}_sd"] = np.std(each, ddof=1) if each else np.nan
-            row |= three_columns(key, overall(runs, key).estimate)
-            row |= three_columns(f"{key}_change", change)
-        if 0 < len(unleaked) < images.count:
-            clean = [run.of_rows(unleaked) for run in runs]
-            row |= {f"{key}_without_leaked": float(overall(clean, key).value) for key in OVERALL}
-        rows.append(row | {"rule": family[0].rule})
-    table = pd.DataFrame(rows)
-    table.attrs["macro"] = MACRO
-    return table
+    some = unleaked if 0 < len(unleaked) < images.count else None
+    table = overall_comparison(table_rows(families, found), questions, some)
+    return table.assign(rule=[family[0].rule for family in families.values()])
+
+
+def compared_sets(
+    entries: Iterable[ComparedRun], found: dict[str, Predictions], questions: Questions
+) -> dict[str, dict[str, Any]]:
+    """`set_scores`, by the names of those entries that are under a set rule."""
+    return {
+        entry.name: set_scores(rule, cases_of(found[entry.name], questions))
+        for entry in entries
+        if isinstance(rule := entry.saved_rule, SetRule)
+    }
 
 
 def overlap(family: list[ComparedRun], other: list[ComparedRun]) -> bool:
     return bool({entry.name for entry in family} & {entry.name for entry in other})
-
-
-def recall_changes(
-    baseline: list[Predictions], runs: list[Predictions], names: ClassNames
-) -> pd.DataFrame:
-    changes = [one.estimate for one in by_class(runs, "recall", range(len(names)), baseline)]
-    return pd.DataFrame(changes, pd.Index(names, name="class"), ["change", "low", "high"])
 
 
 def saved_notes(notes: list[str]) -> str:
@@ -240,8 +242,19 @@ def saved_notes(notes: list[str]) -> str:
 
 class Compared(NamedTuple):
     table: pd.DataFrame
+    by_class: pd.DataFrame
+    sets: dict[str, dict[str, Any]]
     images: ScoredImages
     notes: list[str]
+
+    def records(self) -> list[dict[str, Any]]:
+        """The table's rows, each with its classes' as `per_class`, and its `sets` if it has any."""
+        rows = described(self.table, self.images.about).to_dict("records")
+        for row in rows:
+            own = self.by_class[self.by_class["run"] == row["run"]].drop(columns="run")
+            row["per_class"] = own.rename(columns={"class": "name"}).to_dict("records")
+            row |= {"sets": self.sets[row["run"]]} if row["run"] in self.sets else {}
+        return as_builtins(rows)
 
 
 def compare_entries(
@@ -250,14 +263,17 @@ def compare_entries(
     leaked: bool,
     apart: bool,
     report: ProgressCallback | None,
+    **asking: Any,
 ) -> Compared:
+    """`asking` are the keywords of `asked`."""
     entries = list({entry.name: entry for entry in entries}.values())
     if len(entries) < 2:
         raise UserError("Name two or more different runs to compare.")
-    runs = [entry.run for entry in entries]
+    runs, rules = [entry.run for entry in entries], [entry.saved_rule for entry in entries]
     split = split or ("val" if any(run.record.skip_test for run in runs) else "test")
     check_name("split", split, SPLITS)
-    shared = shared_images(runs, runs[0].dataset(), split, leaked)
+    shared, names = shared_images(runs, runs[0].dataset(), split, leaked), runs[0].class_names
+    questions = asked(runs[0].record.data, rules, **asking)
     logits = {entry.name: shared.logits(entry, report) for entry in entries}
     found = {entry.name: shared.predictions(entry.run, logits[entry.name]) for entry in entries}
     families = {entry.name: [entry] for entry in entries}
@@ -266,7 +282,15 @@ def compare_entries(
         families = joined if len(joined) > 1 else families | joined
     notes = [f"On {shared.images.count:,} {split} images.", *shared.notes]
     notes += leak_notes(shared, entries[0], logits[entries[0].name])
-    return Compared(comparison(families, found, shared.images), shared.images, notes)
+    notes += [FITTED_HERE] if split == "val" and any(rules) else []
+    notes += question_notes(cases_of(found[entries[0].name], questions), questions, names, rules)
+    return Compared(
+        comparison(families, found, shared.images, questions),
+        class_comparison(table_rows(families, found), questions, names),
+        compared_sets(entries, found, questions),
+        shared.images,
+        notes,
+    )
 
 
 def compare(
@@ -276,15 +300,21 @@ def compare(
     leaked: bool = True,
     keep_leaked: bool = False,
     apart: bool = False,
+    by_class: bool = False,
+    positive: Classes | None = None,
+    prevalence: float | None = None,
+    per_group: bool = False,
+    ordered: bool | Classes = False,
     report: ProgressCallback | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """What `aoc-caps compare` prints: the table, and notes on its images.
+    """What `aoc-caps compare` prints: the overall table or that `by_class`, and notes on its images.
 
     The split is test, unless a run has left that alone. Runs that differ only in seed or fold
-    share a row, unless they are to be kept `apart`."""
+    share a row, unless they are to be kept `apart`. The next keywords are those of `evaluate`."""
     entries = [ComparedRun.named(run, keep_leaked) for run in runs]
-    table, images, notes = compare_entries(entries, split, leaked, apart, report)
-    return described(table, images.about), notes
+    asking = {"prevalence": prevalence, "per_group": per_group, "ordered": ordered}
+    found = compare_entries(entries, split, leaked, apart, report, positive=positive, **asking)
+    return described(found.by_class if by_class else found.table, found.images.about), found.notes
 
 
 def family_name(family: list[ComparedRun]) -> str:

@@ -3,18 +3,23 @@ by patient or lesion. The command, Python, the pages and the report all get them
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from aoc_app.analysis.rules.sets import set_scores
+from aoc_app.analysis.rules.sets import ASSUMPTION, set_scores
 from aoc_app.analysis.scores.estimates import Measured
-from aoc_app.analysis.scores.grades import grade_measures, grade_scores
+from aoc_app.analysis.scores.grades import GRADES, grade_measures, grade_scores
 from aoc_app.analysis.scores.intervals import Predictions, flattened, scored_predictions
 from aoc_app.analysis.scores.pooling import pooled, pooling_counts, pooling_note
-from aoc_app.analysis.scores.screening import Answers, screening_measures, screening_scores
+from aoc_app.analysis.scores.screening import (
+    SCREENING,
+    Answers,
+    screening_measures,
+    screening_scores,
+)
 from aoc_app.core.arrays import ClassNames, Logits
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import as_builtins
@@ -27,6 +32,18 @@ if TYPE_CHECKING:
     from aoc_app.runs.scored import ScoredImages
 
 AS_IT_IS, POOLED = "Largest logit", "by patient or lesion"
+WITHOUT_A_RULE = (
+    "Without a screening rule, the answer is positive where the predicted class is in the group."
+)
+# Of `question_measures`. A class has an AUC too, so the group's has a longer key.
+TITLES = {
+    "screening_auc" if key == "auc" else key: title for key, title in SCREENING.items()
+} | GRADES
+
+
+def cases_of(predictions: Predictions, questions: Questions) -> Predictions:
+    """What is scored: the images, or their patients or lesions."""
+    return pooled(predictions) if questions.per_group else predictions
 
 
 def _said(cases: Predictions, rule: AnyRule | None) -> Answers | None:
@@ -36,7 +53,7 @@ def _said(cases: Predictions, rule: AnyRule | None) -> Answers | None:
 def question_measures(
     cases: Predictions, questions: Questions, rule: AnyRule | None = None
 ) -> dict[str, Measured]:
-    """Of the group and of the grades, where they are asked. The group's AUC is `screening_auc`."""
+    """Of the group and of the grades, where they are asked."""
     found = {}
     if questions.positive:
         of_group = screening_measures(
@@ -47,19 +64,26 @@ def question_measures(
 
 
 def question_notes(
-    cases: Predictions, questions: Questions, names: ClassNames, rule: AnyRule | None = None
+    cases: Predictions,
+    questions: Questions,
+    names: ClassNames,
+    rules: Sequence[AnyRule | None] = (),
 ) -> list[str]:
     """What a reader of their scores must know. Raises a UserError where the user has named a group
     that cannot be scored on these images."""
     notes = [pooling_note(cases)] if questions.per_group else []
-    if questions.per_group and isinstance(rule, ScreeningRule | SetRule):
-        notes.append("The rule was fitted on single images, so its promise is not for pooled ones.")
+    if any(isinstance(rule, SetRule) for rule in rules):
+        notes.append(ASSUMPTION)
+    if questions.per_group and any(isinstance(rule, ScreeningRule | SetRule) for rule in rules):
+        notes.append("A rule is fitted on single images, so its promise is not for pooled ones.")
     if questions.positive:
         group, own = (
             (names[c] for c in questions.positive),
             np.isin(cases.labels, questions.positive),
         )
         notes.append(f"Positive: {'; '.join(group)}.")
+        if not (rules and all(isinstance(rule, ScreeningRule) for rule in rules)):
+            notes.append(WITHOUT_A_RULE)
         if own.all() or not own.any():
             lack = f"{'All' if own.any() else 'None'} of the scored images are positive, so"
             if questions.named:
@@ -94,7 +118,7 @@ def with_answers(
         found |= pooling_counts(cases)
         if found["without_leaked"]:
             found["without_leaked"] = score(*pooled(unleaked)[:2], names, official=images.official)
-    notes, added = question_notes(cases, questions, names, rule), {}
+    notes, added = question_notes(cases, questions, names, [rule]), {}
     if positive := questions.positive:
         added["screening"] = {
             "positive": [names[c] for c in positive],
@@ -106,6 +130,18 @@ def with_answers(
     if grades := questions.grades:
         added["ordinal"] = {"grades": [names[c] for c in grades], **grade_scores(cases, grades)}
     return found | as_builtins(added), notes
+
+
+def answers_table(scores: Mapping[str, Any]) -> pd.DataFrame:
+    """A row for each score of the `screening` and the `ordinal` that `with_answers` gave."""
+    rows = [
+        (title, *(scores[part][key + end] for end in ("", "_low", "_high")))
+        for part, titles in (("screening", SCREENING), ("ordinal", GRADES))
+        if part in scores
+        for key, title in titles.items()
+    ]
+    table = pd.DataFrame(rows, columns=["score", "value", "low", "high"])
+    return table.astype(dict.fromkeys(["value", "low", "high"], float))
 
 
 def question_table(

@@ -1,4 +1,4 @@
-"""Commands that ask why a class fails, and what mended it: diagnose, slices and compare."""
+"""Commands that ask why a class fails: diagnose and slices."""
 
 from __future__ import annotations
 
@@ -130,41 +130,3 @@ def slices(
         print_records(table, images.about)
     else:
         print_frame(table)
-
-
-def compare(
-    names: Annotated[
-        list[str], typer.Argument(metavar="RUN...", help="RUN@RULE is a run under a saved rule.")
-    ],
-    split: Annotated[
-        str | None, typer.Option(help="Default: test, or val if a run skips it.")
-    ] = None,
-    leaked: Annotated[
-        bool, typer.Option(help="Count the leaked images of a published set's official split.")
-    ] = True,
-    apart: Annotated[bool, typer.Option("--apart", help="Give each seed and fold a row.")] = False,
-    keep_leaked: KeepLeaked = False,
-    as_json: AsJson = False,
-    out: TableFile = None,
-) -> None:
-    """Score runs on the same images, with paired differences from the first."""
-    from aoc_app.analysis.scores.compare import ComparedRun, compare_entries, saved_notes
-
-    if keep_leaked and not leaked:
-        raise UserError("Give only one of --keep-leaked and --no-leaked.")
-    entries = [ComparedRun.named(name, keep_leaked) for name in names]
-    tune_if_needed()
-    with reporting("Running the models") as report:
-        table, images, said = compare_entries(entries, split, leaked, apart, report)
-    for note in said:
-        notes.print(note)
-    if out:
-        save_frame(table, out, images.about | {"notes": saved_notes(said)})
-    if as_json:
-        print_records(table, images.about)
-        return
-    # Too wide to print side by side.
-    changes, unleaked = ([name for name in table if end in name] for end in ("_change", "_leaked"))
-    print_frame(table.drop(columns=[*changes, *unleaked, "rule"]))
-    for columns in filter(None, (changes, unleaked)):
-        print_frame(table[["run", *columns]].dropna(subset=columns, how="all"))

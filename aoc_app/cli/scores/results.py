@@ -15,6 +15,14 @@ from aoc_app.cli.output import (
     print_json,
     print_table,
 )
+from aoc_app.cli.scores.questions import (
+    Grades,
+    Ordered,
+    PerGroup,
+    Positive,
+    Prevalence,
+    print_answers,
+)
 from aoc_app.core.devices import pick_device, tune_if_needed
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import check_suffix, write_bytes
@@ -60,6 +68,11 @@ def evaluate(
     dataset: Source = None,
     split: Split = "test",
     rule_name: RuleName = None,
+    positive: Positive = None,
+    prevalence: Prevalence = None,
+    per_group: PerGroup = False,
+    ordered: Ordered = False,
+    grades: Grades = None,
     keep_leaked: KeepLeaked = False,
     device: Device = "auto",
     as_json: AsJson = False,
@@ -70,9 +83,11 @@ def evaluate(
     **flags: Any,
 ) -> None:
     """Score a run by running its model, or from its imported predictions."""
+    from aoc_app.analysis.scores.questions import with_answers
     from aoc_app.core.spreadsheets import csv_text
     from aoc_app.inference.splits import data_to_score, score_split, split_logits
     from aoc_app.inference.tables import details_table, predictions_table
+    from aoc_app.runs.collection.questions import asked
     from aoc_app.runs.provenance import provenance
     from aoc_app.runs.run import load_run
     from aoc_app.runs.saved_rules import load_rule
@@ -81,6 +96,8 @@ def evaluate(
     tune_if_needed()
     run = load_run(name, keep_leaked)
     rule = load_rule(run, rule_name) if rule_name else None
+    trained = run.record.data
+    questions = asked(trained, [rule], positive or None, prevalence, per_group, grades or ordered)
     for path in filter(None, (predictions, details)):
         check_suffix(path, ".csv", ".txt")
     if flags["metadata"] and not dataset:
@@ -89,7 +106,7 @@ def evaluate(
         notes.print(note)
     if not run.offers("predictions"):
         notes.print(str(run.lacks("model")))  # a cached result can still be shown
-    outside = read_data(dataset, flags, run=run.record.data, scoring=split) if dataset else None
+    outside = read_data(dataset, flags, run=trained, scoring=split) if dataset else None
     data, about = data_to_score(run, outside, split)
     for note in about:
         notes.print(note)
@@ -99,12 +116,18 @@ def evaluate(
     with reporting("Scoring") as report:
         logits = split_logits(run, data, split, device, report)
     logits = rule.apply(logits) if rule else logits
+    scores = score_split(run, data, split, logits, rule_name)
+    scores, said = with_answers(scores, scored, data, logits, questions, rule)
     if predictions:
         table = predictions_table(logits, data.labels[split]).iloc[scored.rows]
         write_bytes(predictions, csv_text(table.reset_index()).encode())
     if details:
-        table = details_table(logits, data, split).iloc[scored.rows]
+        table = details_table(logits, data, split, rule, questions.positive).iloc[scored.rows]
         write_bytes(details, csv_text(table).encode())
     for note in scored.doubts:
         notes.print(note)
-    print_split_scores(score_split(run, data, split, logits, rule_name), as_json)
+    print_split_scores(scores, as_json)
+    if not as_json:
+        print_answers(scores, run.class_names)
+    for note in said:
+        notes.print(note)

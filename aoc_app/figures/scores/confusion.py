@@ -12,6 +12,7 @@ from aoc_app.figures.palette import ACCENT, RIGHT, WRONG, class_colours
 from aoc_app.figures.picture import Picture, wrap
 
 Normalised = Literal["Counts", "By true class", "By prediction", "Of all"]
+_MISSED, _FALSE_ALARMS = "positives missed", "false alarms"
 _AXES = {"By true class": 1, "By prediction": 0, "Of all": None}
 
 
@@ -53,6 +54,26 @@ def _frame(
     return picture, left, wide, tall
 
 
+def _crossing(true: int, predicted: int, positive: Sequence[int]) -> str:
+    if (true in positive) == (predicted in positive):
+        return ""
+    return _MISSED if true in positive else _FALSE_ALARMS
+
+
+def _corner(picture: Picture, right: float, top: float, crossing: str) -> None:
+    points = f"{right - 8:g},{top:g} {right:g},{top:g} {right:g},{top + 8:g}"
+    fill = "currentColor" if crossing == _MISSED else "none"
+    picture.add("polygon", points=points, fill=fill, stroke="currentColor")
+
+
+def _crossings_key(picture: Picture, counts: Confusion, positive: Sequence[int]) -> None:
+    inside, y = np.isin(np.arange(len(counts)), positive), picture.height + 6
+    for x, crossing, side in (14, _MISSED, inside), (190, _FALSE_ALARMS, ~inside):
+        _corner(picture, x, y - 4, crossing)
+        picture.text(x + 8, y, f"{crossing}: {counts[side][:, ~side].sum():,}", size=13)
+    picture.height += 18
+
+
 def confusion(
     counts: Confusion,
     names: ClassNames,
@@ -60,9 +81,13 @@ def confusion(
     selected: Cell | None = None,
     width: float = 520,
     shown: Sequence[int] = (),
+    positive: Sequence[int] = (),
 ) -> Picture:
     """A click reports [true, predicted]. Of many classes it draws those `shown`, or else the most
-    confused. Shares and scores are still of the whole matrix."""
+    confused. Shares and scores are still of the whole matrix.
+
+    Mistakes across the line round a `positive` group get a corner: filled for a miss, and open for
+    a false alarm."""
     shown = shown or classes_to_show(counts, selected or ())
     picture, left, wide, tall = _frame(names, shown, width, "Confusion matrix")
     # Counts are shaded by row too: otherwise the largest class is all that one sees.
@@ -72,12 +97,16 @@ def confusion(
         count, shade = counts[true, predicted], float(shades[true, predicted])
         tip = f"{names[true]} predicted as {names[predicted]}: {count}"
         x, y = left + column * wide, 42 + row * tall
+        crossing = _crossing(true, predicted, positive) if count else ""
+        tip += f" ({crossing})" if crossing else ""
         with picture.button([true, predicted], tip, x, y, wide - 2, tall - 2):
             colour = ACCENT if true == predicted else WRONG
             picture.rect(0, 0, wide - 2, tall - 2, colour, opacity=0.04 + 0.76 * shade**0.7)
             text = str(count) if normalised == "Counts" else f"{shares[true, predicted]:.0%}"
             look: dict[str, Any] = {"size": 13, "bold": true == predicted, "faint": not count}
             picture.text(wide / 2 - 1, tall / 2 - 1, text, "middle", **look)
+            if crossing:
+                _corner(picture, wide - 4, 2, crossing)
     if selected and set(selected) <= set(shown):
         x, y = left + shown.index(selected[1]) * wide, 42 + shown.index(selected[0]) * tall
         picture.selection(x, y, wide - 2, tall - 2, "currentColor")
@@ -92,6 +121,8 @@ def confusion(
         picture.text(right, 41 + (place + 0.5) * tall, recall, size=13)
         picture.text(left + (place + 0.5) * wide, bottom, precision, "middle", size=13)
     picture.table = confusion_table(counts, names)
+    if positive:
+        _crossings_key(picture, counts, positive)
     return picture
 
 
