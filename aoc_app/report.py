@@ -10,9 +10,17 @@ import pandas as pd
 from aoc_app.analysis.failures import image_table
 from aoc_app.analysis.failures.diagnosis import Diagnosis, diagnose_class, observe
 from aoc_app.analysis.failures.slices import slice_table
+from aoc_app.analysis.rules.sets import ASSUMPTION, coverage_table, deferral_text, set_scores
 from aoc_app.analysis.scores.confusion import findings, weakest_classes
-from aoc_app.analysis.scores.intervals import class_intervals, overall_intervals, scored_predictions
-from aoc_app.analysis.scores.summary import leak_effect
+from aoc_app.analysis.scores.intervals import (
+    Predictions,
+    class_intervals,
+    overall_intervals,
+    scored_predictions,
+)
+from aoc_app.analysis.scores.pooling import pooling_note
+from aoc_app.analysis.scores.questions import TITLES, cases_of, question_notes, question_table
+from aoc_app.analysis.scores.summary import leak_effect, scores_table
 from aoc_app.analysis.tables import readable
 from aoc_app.core.arrays import Logits
 from aoc_app.core.errors import UserError
@@ -24,11 +32,14 @@ from aoc_app.figures.gallery import gallery
 from aoc_app.figures.scores.confusion import confusion
 from aoc_app.inference.splits import score_split, split_logits
 from aoc_app.inference.tables import details_table
-from aoc_app.metrics import confusion_matrix
+from aoc_app.metrics import confusion_matrix, score
+from aoc_app.rules import SetRule
 from aoc_app.runs.anonymous import without_conditions
+from aoc_app.runs.collection.questions import Questions, asked, readable_rules
 from aoc_app.runs.provenance import dataset_label, provenance
 from aoc_app.runs.run import Run
 from aoc_app.runs.scored import (
+    FITTED_HERE,
     ScoredImages,
     score_notes,
     scored_images,
@@ -53,6 +64,10 @@ def _epochs(run: Run) -> pd.DataFrame:
 
 def _html(table: pd.DataFrame, digits: int = 3) -> str:
     return readable(table, digits).to_html(index=False, border=0) if len(table) else ""
+
+
+def _titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    return readable(table).rename(columns={k.replace("_", " "): t for k, t in titles.items()})
 
 
 def _anonymous(dataset: Dataset) -> Dataset:
@@ -97,11 +112,50 @@ def _failures(
     return found
 
 
+def _answers(
+    run: Run, predictions: Predictions, questions: Questions, split: str
+) -> list[dict[str, object]]:
+    """A section for the group and the grades, one by patient, and one for each rule's sets."""
+    names, rules, sections = run.class_names, readable_rules(run), []
+    cases = cases_of(predictions, questions)
+
+    def add(title: str, notes: list[str], *tables: pd.DataFrame) -> None:
+        sections.append({"title": title, "notes": notes, "tables": list(map(_html, tables))})
+
+    if questions.positive or questions.grades:
+        table = question_table(predictions, questions, rules)
+        fitted = split == "val" and len(table) > 1 + questions.per_group
+        notes = question_notes(cases, replace(questions, per_group=False), names)
+        title = "Screening" if questions.positive else "Grades"
+        add(title, notes + [FITTED_HERE] * fitted, _titled(table, TITLES))
+    if questions.per_group:
+        scores = score(cases.logits, cases.labels, names, official=False)
+        overall = scores_table(scores, cases).query("`class`.isna()")
+        add(
+            "By patient or lesion",
+            [pooling_note(cases)],
+            overall.drop(columns=["class", "images"]),
+            class_intervals(scores, cases).rename(columns={"name": "class", "support": "cases"}),
+        )
+    for name, rule in rules.items():
+        if isinstance(rule, SetRule):
+            sets = set_scores(rule, predictions)
+            notes = [deferral_text(sets), ASSUMPTION] + [FITTED_HERE] * (split == "val")
+            add(f"The sets of the rule {name}", notes, coverage_table(sets, names))
+    return sections
+
+
 def html_report(
-    run: Run, split: str = "test", names: bool = False, outside: Dataset | None = None
+    run: Run,
+    split: str = "test",
+    names: bool = False,
+    outside: Dataset | None = None,
+    questions: Questions | None = None,
 ) -> str:
     """Without the data or the model, it has the stored scores and no images. `names` adds users'
-    own images, file names and metadata. With `outside`, the scores are on that dataset."""
+    own images, file names and metadata. With `outside`, the scores are on that dataset.
+    `questions` are by default those that are marked for the dataset."""
+    questions, answers = questions or asked(run.record.data), []
     record, failures, predictions, slices = run.record, None, None, ""
     shown_run = (
         run if names and not private_hidden() else replace(run, record=without_conditions(record))
@@ -113,7 +167,8 @@ def html_report(
         run.check()
         dataset = matched(outside, record.data) if outside else run.dataset()
     except UserError:
-        if outside or (scores := stored_scores(run, split)) is None:
+        more = questions.named or questions.per_group or questions.prevalence
+        if outside or more or (scores := stored_scores(run, split)) is None:
             raise
         about = stored_notes(run, scores)
     else:
@@ -132,6 +187,7 @@ def html_report(
         predictions = scored_predictions(images, dataset, logits)
         found = slice_table(run, dataset if names else _anonymous(dataset), split)
         slices = _html(found.head(_WORST), 2) or "<p>None is worse than chance would explain.</p>"
+        answers = _answers(run, predictions, questions, split)
         failures = _failures(run, dataset, images, logits, names)
     # No paths: a report is passed around.
     settings = _settings(shown_run) | {"data checksum": scored.checksum}
@@ -150,9 +206,12 @@ def html_report(
         intervals=overall_intervals(predictions) if predictions else {},
         grouped=bool(predictions and predictions.groups is not None),
         diagnoses=_diagnoses(run, names) if predictions else [],
+        answers=answers,
         slices=slices,
         epochs=_html(_epochs(run)),
-        confusion=confusion(np.array(scores["confusion"]), run.class_names, width=700).svg(),
+        confusion=confusion(
+            np.array(scores["confusion"]), run.class_names, width=700, positive=questions.positive
+        ).svg(),
         failures=failures,
         settings=settings,
     )

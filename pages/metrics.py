@@ -15,12 +15,16 @@ from aoc_app.ui.views.failures.slices import slices
 from aoc_app.ui.views.scores.calibration import calibration
 from aoc_app.ui.views.scores.confusion import finding_buttons, matrix_and_images
 from aoc_app.ui.views.scores.curves import roc_and_precision
+from aoc_app.ui.views.scores.questions import answers, questions_button
 from aoc_app.ui.views.scores.summary import against_baseline, by_class
 from aoc_app.ui.widgets import escape_markdown, tabs
 
 selection = open_page()
 run, view = selection.run, selection.view
-st.title(f"Metrics on the {escape_markdown(selection.split)} split", anchor=False)
+with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+    title = f"Metrics on the {escape_markdown(selection.split)} split"
+    st.title(title, width="content", anchor=False)
+    questions_button(view)
 
 scores, notes = None, []
 if view:
@@ -36,6 +40,8 @@ if run and scores:
         st.caption(escape_markdown(history))
     finding_buttons(findings(scores, pinned=Pinned.pin.value), view, "Confusion")
     against_baseline(run, scores, view)
+    if view:
+        answers(view)
     tabs(
         {
             "Confusion": partial(matrix_and_images, scores, run.class_names, view),

@@ -7,6 +7,7 @@ import typer
 
 from aoc_app.cli.data import read_data
 from aoc_app.cli.output import AsJson, RunName, Split, print_json, print_table
+from aoc_app.cli.scores.questions import Grades, Ordered, PerGroup, Positive, Prevalence
 from aoc_app.cli.scores.results import KeepLeaked
 from aoc_app.core.files import check_suffix, write_bytes
 from aoc_app.core.paths import shipped_dir
@@ -121,14 +122,22 @@ def report(
     split: Split = "test",
     dataset: Annotated[str | None, typer.Option(help="Score on this outside data.")] = None,
     names: Names = False,
+    positive: Positive = None,
+    prevalence: Prevalence = None,
+    per_group: PerGroup = False,
+    ordered: Ordered = False,
+    grades: Grades = None,
     keep_leaked: KeepLeaked = False,
 ) -> None:
     """Write a run's scores, failures, diagnosis, slices and history as one HTML file."""
     from aoc_app.report import html_report
+    from aoc_app.runs.collection.questions import asked
     from aoc_app.runs.run import load_run
 
     check_suffix(out, ".html", ".htm")
     run = load_run(name, keep_leaked)
-    outside = read_data(dataset, {}, run=run.record.data, scoring=split) if dataset else None
-    write_bytes(out, html_report(run, split, names, outside).encode())
+    data = run.record.data
+    questions = asked(data, (), positive or None, prevalence, per_group, grades or ordered)
+    outside = read_data(dataset, {}, run=data, scoring=split) if dataset else None
+    write_bytes(out, html_report(run, split, names, outside, questions).encode())
     typer.echo(out)

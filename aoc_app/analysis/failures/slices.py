@@ -1,6 +1,6 @@
 """Scores by a metadata column or an image property, the worst slices, and shortcuts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -20,6 +20,7 @@ from aoc_app.analysis.scores.intervals import (
     share,
     three_columns,
 )
+from aoc_app.analysis.scores.screening import SIDES, across_the_line, screening_scores
 from aoc_app.analysis.tables import described
 from aoc_app.core.arrays import ClassNames, Groups, Labels
 from aoc_app.core.errors import UserError
@@ -28,6 +29,7 @@ from aoc_app.data.dataset import Dataset
 from aoc_app.data.metadata import condition
 from aoc_app.data.properties import facts_of
 from aoc_app.inference.splits import split_logits
+from aoc_app.runs.collection.questions import Classes, positive_group
 from aoc_app.runs.run import Run, load_run
 from aoc_app.runs.scored import scored_images
 from aoc_app.runs.trained_on import trained_rows
@@ -186,6 +188,18 @@ def scores_by(
     return pd.DataFrame(rows)
 
 
+def screening_by(
+    predictions: Predictions, facts: pd.DataFrame, column: str, positive: Sequence[int]
+) -> pd.DataFrame:
+    """A row for each bin, with the scores of the positive group against the rest."""
+    rows = []
+    for one in bins(facts[column]):
+        if len(inside := np.flatnonzero(one.members(facts))):
+            row = {"column": column, "slice": one.words, "class": SIDES[1], "images": len(inside)}
+            rows.append(row | screening_scores(predictions.of_rows(inside), positive))
+    return pd.DataFrame(rows)
+
+
 WORST_COLUMNS = [
     *("class", "column", "slice", "images", "recall", "recall_low", "recall_high"),
     *("elsewhere", "elsewhere_low", "elsewhere_high", "p", "tried", "indices"),
@@ -270,13 +284,17 @@ def slices(
     cues: bool = False,
     reliance: bool = False,
     regions_from: Run | str | Path | None = None,
+    positive: Classes | None = None,
     keep_leaked: bool = False,
     report: ProgressCallback | None = None,
 ) -> pd.DataFrame:
     """A run's scores `by` a column or property; with `cues`, its shortcuts; with `reliance`, its
     scores with each region painted over; or else the worst slices of all.
 
-    A region run on the same images lends its regions. `regions_from` names one."""
+    A region run on the same images lends its regions. `regions_from` names one. With
+    `positive`, the scores are of that group of classes against the rest."""
+    if reliance and positive is not None:
+        raise UserError("Give only one of `positive` and `reliance`.")
     if sum(map(bool, (by, cues, reliance))) > 1:
         raise UserError("Give only one of `by`, `cues` and `reliance`.")
     run = run if isinstance(run, Run) else load_run(run)
@@ -285,7 +303,8 @@ def slices(
     if reliance:
         table = reliance_table(run, lender, dataset, split, report)
     else:
-        table = slice_table(run, dataset, split, by, cues, report, lender)
+        group = () if positive is None else positive_group(positive, run.class_names)
+        table = slice_table(run, dataset, split, by, cues, report, lender, group)
     about = scored_images(run, dataset, split).about
     return described(table, about | ({"regions_from": lender.name} if lender else {}))
 
@@ -316,6 +335,7 @@ def slice_table(
     cues: bool = False,
     report: ProgressCallback | None = None,
     lender: Run | None = None,
+    positive: Sequence[int] = (),
 ) -> pd.DataFrame:
     """Of the images that count. Its `indices` are rows of the whole split."""
     names, images = run.class_names, scored_images(run, dataset, split)
@@ -324,12 +344,18 @@ def slice_table(
     logits = split_logits(run, dataset, split, report=report)
     predictions = scored_predictions(images, dataset, logits)
     leaked = np.isin(images.rows, images.leaked)
+    if column and positive:
+        return screening_by(predictions, facts, column, positive)
+    train_labels = dataset.labels["train"]
+    if positive:
+        names, predictions = SIDES, across_the_line(predictions, positive)
+        train_labels = np.isin(train_labels, positive).astype(int)
     if column:
         return scores_by(predictions, facts, column, names, leaked)
     if cues:
         rows = trained_rows(run.record, dataset.labels["train"])
         trained = slice_facts(dataset, "train", lender, report=report).iloc[rows]
-        table = shortcuts(trained, dataset.labels["train"][rows], predictions, facts, names)
+        table = shortcuts(trained, train_labels[rows], predictions, facts, names)
     else:
         table = worst_slices(predictions, facts, names)
         members = (np.isin(range(len(facts)), some) for some in table["indices"])

@@ -307,7 +307,7 @@ def compare(
     ordered: bool | Classes = False,
     report: ProgressCallback | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """What `aoc-caps compare` prints: the overall table or that `by_class`, and notes on its images.
+    """What `aoc-caps compare` prints: the table, overall or `by_class`, and notes on its images.
 
     The split is test, unless a run has left that alone. Runs that differ only in seed or fold
     share a row, unless they are to be kept `apart`. The next keywords are those of `evaluate`."""

@@ -108,6 +108,13 @@ def class_comparison(rows: Sequence[Row], questions: Questions, names: ClassName
     return pd.DataFrame(line for of_class in zip(*lines, strict=True) for line in of_class)
 
 
+def recall_changes(
+    baseline: list[Predictions], runs: list[Predictions], names: ClassNames
+) -> pd.DataFrame:
+    changes = [one.estimate for one in by_class(runs, "recall", range(len(names)), baseline)]
+    return pd.DataFrame(changes, pd.Index(names, name="class"), ["change", "low", "high"])
+
+
 def brief_by_class(table: pd.DataFrame) -> pd.DataFrame:
     """As much of `class_comparison` as fits a terminal."""
     ends = ("precision_", "f1", "auc_low", "auc_high", "auc_change")

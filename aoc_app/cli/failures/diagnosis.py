@@ -85,17 +85,25 @@ def slices(
     regions_from: Annotated[
         str | None, typer.Option(help="The region run that lends its regions. Default: one found.")
     ] = None,
+    positive: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS", help="Score this group against the rest; repeat it."),
+    ] = None,
     keep_leaked: KeepLeaked = False,
     as_json: AsJson = False,
     out: TableFile = None,
 ) -> None:
     """Score by a metadata column or an image property, or find the worst slices of all."""
     from aoc_app.core.settings import class_number
+    from aoc_app.runs.collection.questions import positive_group
     from aoc_app.runs.run import load_run
 
     if sum(map(bool, (by, shortcuts, background, maps, reliance))) > 1:
         raise UserError("Give only one of --by, --shortcuts, --background, --maps and --reliance.")
     run = load_run(name, keep_leaked)
+    if positive and (class_name or background or maps or reliance):
+        raise UserError("--positive goes with --by or --shortcuts, or alone.")
+    group = positive_group(positive, run.class_names) if positive else ()
     only = class_name and run.class_names[class_number(class_name, run.class_names)]
     tune_if_needed()
     from aoc_app.analysis.failures.slices import slice_table
@@ -111,7 +119,7 @@ def slices(
 
             table = (map_shares if maps else blanked_recall)(run, run.dataset(), split, report)
         else:
-            table = slice_table(run, run.dataset(), split, by, shortcuts, report, lender)
+            table = slice_table(run, run.dataset(), split, by, shortcuts, report, lender, group)
     table = table[table["class"] == only] if only and not maps else table
     if table.empty and not (by or background or maps):
         notes.print(

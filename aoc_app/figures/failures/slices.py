@@ -4,7 +4,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from aoc_app.figures.charts import bars, chart, whiskers
-from aoc_app.figures.palette import ACCENT, AMBER
+from aoc_app.figures.palette import ACCENT, AMBER, RIGHT
 
 _ENDS = ("", "_low", "_high")
 
@@ -14,9 +14,8 @@ def scores_by_slice(table: pd.DataFrame, titles: dict[str, str]) -> go.Figure:
     labels = [f"{row.slice} ({row.images:,})" for row in table.itertuples()]
     series = [
         bars(title, labels, table[k], colour, error_x=whiskers(*(table[k + e] for e in _ENDS)))
-        for (k, title), colour in zip(titles.items(), (ACCENT, AMBER), strict=False)
+        for (k, title), colour in zip(titles.items(), (ACCENT, AMBER, RIGHT), strict=False)
     ]
     height = 90 + (14 + 12 * len(titles)) * len(table)
-    return chart(
-        series, " and ".join(titles.values()).capitalize(), height=height, xaxis_range=[0, 1.02]
-    )
+    title = " and ".join(titles.values()).capitalize() if len(titles) < 3 else "Score"
+    return chart(series, title, height=height, xaxis_range=[0, 1.02])

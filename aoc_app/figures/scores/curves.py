@@ -1,6 +1,7 @@
 """ROC and precision-recall curves, from the table of `analysis.curves`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,8 @@ def roc_chart(table: pd.DataFrame, names: ClassNames, selected: Sequence[int]) -
         x, y = np.r_[0, curve["false_positive_rate"]], np.r_[0, curve["recall"]]
         series.append(line(names[c], x, y, colours[c], mode="lines"))
     series.append(guide("", [0, 1], [0, 1]))
-    return chart(series, "False positive rate", "Recall", height=400, yaxis_range=[0, 1.02])
+    look: dict[str, Any] = {"yaxis_range": [0, 1.02], "showlegend": len(series) > 2}
+    return chart(series, "False positive rate", "Recall", height=400, **look)
 
 
 def precision_recall_chart(

@@ -6,6 +6,7 @@ own folder may be read-only.
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from aoc_app.core.settings import DataInfo, class_number
 from aoc_app.data.catalogue import ORDERED, POSITIVE, Offer
 from aoc_app.data.stored import store
 from aoc_app.rules import AnyRule, ScreeningRule
+from aoc_app.runs.run import Run
+from aoc_app.runs.saved_rules import load_rule, rule_names
 from aoc_app.runs.seen import published_family
 
 FORMAT = 1
@@ -133,12 +136,16 @@ def usual_order(names: ClassNames) -> tuple[int, ...]:
     return tuple(range(len(names)))
 
 
+def published_grades(data: DataInfo) -> tuple[int, ...]:
+    return tuple(range(len(data.class_names))) if published_family(data) in ORDERED else ()
+
+
 def marked_grades(data: DataInfo) -> tuple[int, ...]:
     """The classes from the lowest grade. Empty where they are not known to be ordered."""
     names, marked = data.class_names, _read(data).grades
     if sorted(marked) == sorted(names):
         return tuple(map(names.index, marked))
-    return tuple(range(len(names))) if published_family(data) in ORDERED else ()
+    return published_grades(data)
 
 
 def mark_grades(data: DataInfo, classes: Classes | None) -> None:
@@ -148,7 +155,17 @@ def mark_grades(data: DataInfo, classes: Classes | None) -> None:
     write_json(_file(data), replace(_read(data), grades=tuple(data.class_names[c] for c in order)))
 
 
-def _rules_group(rules: Iterable[AnyRule | None], names: ClassNames) -> tuple[int, ...]:
+def readable_rules(run: Run) -> dict[str, AnyRule]:
+    """By name. A damaged one is left to the places that use it, which say so."""
+    rules = {}
+    for name in rule_names(run):
+        with suppress(UserError):
+            rules[name] = load_rule(run, name)
+    return rules
+
+
+def rules_group(rules: Iterable[AnyRule | None], names: ClassNames) -> tuple[int, ...]:
+    """The one that the screening rules among these are for. Empty if there are none."""
     groups = {positive_group(r.positive, names) for r in rules if isinstance(r, ScreeningRule)}
     if len(groups) > 1:
         raise UserError("These rules screen for different classes, so they cannot be compared.")
@@ -168,7 +185,7 @@ def asked(
     `ordered` may list the classes from the lowest grade."""
     names = data.class_names
     named = () if positive is None else positive_group(positive, names)
-    implied = _rules_group(rules, names)
+    implied = rules_group(rules, names)
     if named and implied and named != implied:
         raise UserError(
             f"The rule screens for {', '.join(names[c] for c in implied)}, and --positive names "

@@ -17,6 +17,7 @@ from aoc_app.analysis.failures.slices import (
     slice_table,
 )
 from aoc_app.analysis.regions.lending import column_note, lender_of, reliance_table
+from aoc_app.analysis.scores.screening import SIDES
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.data.properties import PROPERTIES
 from aoc_app.figures.failures.slices import scores_by_slice
@@ -30,6 +31,7 @@ from aoc_app.ui.working_set import WorkingSet
 
 T = TypeVar("T")
 _MOST_LISTED, _CHART = 8, "scores by slice"
+_OF_THE_GROUP = {"auc": "AUC", "sensitivity": "sensitivity", "specificity": "specificity"}
 _BLANKED = (
     "Recall, with part of each image turned to its background's mean colour. A class that is still "
     "found with no object is read from the background or the outline, or is the model's default. "
@@ -56,6 +58,7 @@ class _State:
 class _Slicer:
     view: OpenRun
     lender: Run | None
+    positive: tuple[int, ...] = ()  # the group whose scores are shown in place of the classes'
 
     def cached(self, key: object, text: str, compute: Callable[[ProgressCallback], T]) -> T:
         view, lent = self.view, self.lender and self.lender.digest
@@ -69,9 +72,9 @@ class _Slicer:
     def table(self, by: str | None = None, cues: bool = False) -> pd.DataFrame:
         where = self.view.run, self.view.dataset, self.view.split
         return self.cached(
-            ("slices", by, cues),
+            ("slices", by, cues, self.positive),
             "Slicing",
-            lambda report: slice_table(*where, by, cues, report, self.lender),
+            lambda report: slice_table(*where, by, cues, report, self.lender, self.positive),
         )
 
 
@@ -88,7 +91,7 @@ def _open_bar(view: OpenRun, facts: pd.DataFrame, own: pd.DataFrame) -> None:
     facts = facts.iloc[view.images.rows]
     inside = next(one for one in bins(facts[column]) if one.words == words).members(facts)
     images = WorkingSet.of_rows(view.images.rows[inside], f"where {column} is {words}", "loss")
-    if name != ALL_CLASSES:
+    if name not in (ALL_CLASSES, SIDES[1]):
         side: dict[str, Any] = {
             ("true", "predicted")[points[0]["curve_number"]]: view.names.index(name)
         }
@@ -107,6 +110,8 @@ def _worst(slicer: _Slicer) -> pd.DataFrame:
     st.caption(
         f"The slices with a surely lower recall than the rest of their class, after allowing for "
         f"the {worst['tried'][0]:,} that were tried."
+        + " The positive group's recall is the sensitivity, and the rest's the specificity."
+        * bool(slicer.positive)
     )
     return worst
 
@@ -115,19 +120,23 @@ def _scores(slicer: _Slicer) -> None:
     view, facts = slicer.view, slicer.facts()
     columns = [name for name, values in facts.items() if values.notna().any()]
     left, right = st.columns([2, 3], gap="medium")
+    pinned = Pinned.pin.among(range(len(view.names)), None)
+    subjects = [SIDES[1]] * bool(view.positive) + [ALL_CLASSES, *view.names]
+    if _State.of.among(subjects, subjects[0] if pinned is None else None) == SIDES[1]:
+        slicer, pinned = replace(slicer, positive=view.positive), None
     with right:
         worst = _worst(slicer)
-    pinned = Pinned.pin.among(range(len(view.names)), None)
     first = worst if pinned is None else worst[worst["class"] == view.names[pinned]]
     usual = (columns[0], ALL_CLASSES if pinned is None else view.names[pinned])
     column, name = usual if first.empty else first.iloc[0][["column", "class"]]
     with left:
         with st.container(horizontal=True):
             column = controls.select("By", columns, _State.by, column)
-            name = controls.select("Of", [ALL_CLASSES, *view.names], _State.of, name)
+            name = controls.select("Of", subjects, _State.of, SIDES[1] if slicer.positive else name)
         table = slicer.table(column)
         titles = {"recall": "recall", "precision": "precision"}
         titles = {"recall": "accuracy"} if name == ALL_CLASSES else titles
+        titles = _OF_THE_GROUP if slicer.positive else titles
         reading = "With 95% intervals, and the number of images in brackets."
         if column in PROPERTIES:
             reading += f" The {column} is {PROPERTIES[column]}."
@@ -142,9 +151,11 @@ def _scores(slicer: _Slicer) -> None:
             "selection_mode": "points",
         }
         plot(scores_by_slice(own, titles), _CHART, reading, table=table, **clicks)
-        for row in worst[(worst["column"] == column) & (worst["class"] == name)].itertuples():
-            where = f"where {column} is {row.slice}"
-            _link(row.indices, f"of {name} {where}", f"See the {row.images:,} images {where}")
+        listed = worst["class"].isin(SIDES if slicer.positive else [name])
+        for _, row in worst[listed & (worst["column"] == column)].iterrows():
+            where, of = f"where {column} is {row['slice']}", row["class"]
+            kind = f"{of.strip('()')} images" if slicer.positive else "images"
+            _link(row["indices"], f"of {of} {where}", f"See the {row['images']:,} {kind} {where}")
 
 
 def _shortcuts(slicer: _Slicer) -> None:

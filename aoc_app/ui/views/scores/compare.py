@@ -1,4 +1,4 @@
-"""Runs on the same images: any number in a table, and two of them in detail."""
+"""Runs on the same images: choosing them, and two of them image by image."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,32 +9,25 @@ import pandas as pd
 import streamlit as st
 
 from aoc_app.analysis.scores.compare import (
-    MACRO,
     ComparedRun,
     Families,
     SharedImages,
-    comparison,
     family_name,
     group_by_setting,
     leak_notes,
-    overlap,
-    recall_changes,
     relabelled,
-    saved_notes,
     shared_images,
 )
-from aoc_app.analysis.scores.intervals import OVERALL, Predictions
+from aoc_app.analysis.scores.intervals import Predictions
 from aoc_app.core.access import read_only
 from aoc_app.core.settings import DataInfo
 from aoc_app.data.catalogue import entry_of
 from aoc_app.figures.failures.evidence import evidence
 from aoc_app.figures.network import network
-from aoc_app.figures.scores.compare import paired_changes
-from aoc_app.figures.scores.confusion import confusion_change
-from aoc_app.metrics import confusion_matrix
 from aoc_app.runs.provenance import provenance
 from aoc_app.runs.run import Run
-from aoc_app.runs.saved_rules import load_rule, rule_names
+from aoc_app.runs.saved_rules import rule_names
+from aoc_app.runs.scored import FITTED_HERE
 from aoc_app.ui import controls, downloads, loaders, navigation
 from aoc_app.ui.needs import need_open_run
 from aoc_app.ui.selection import UPLOAD, OpenRun, Selection, read_upload
@@ -42,7 +35,7 @@ from aoc_app.ui.state import Field
 from aoc_app.ui.views.audit import support_reading, trust_note
 from aoc_app.ui.views.galleries import paged_gallery
 from aoc_app.ui.views.scores.summary import images_note
-from aoc_app.ui.widgets import complain, escape_markdown, plot, show, show_table
+from aoc_app.ui.widgets import complain, escape_markdown, show
 from aoc_app.ui.working_set import WorkingSet
 
 
@@ -52,6 +45,7 @@ class Comparison:
     baseline = Field(str)
     unleaked = Field(bool, False)
     changed_class = Field(int)
+    score = Field(str, lasts="always")
 
 
 class Pair(NamedTuple):
@@ -65,10 +59,11 @@ class Pair(NamedTuple):
 
     def open(self, entry: ComparedRun) -> OpenRun:
         """On its own copy of the images. The index is -1 where that lacks the selected one."""
-        rule = load_rule(entry.run, entry.rule) if entry.rule else None
         copy, rows, first = self.shared.copies[entry.run.name], self.shared.images.rows, self.first
         dataset = relabelled(copy.dataset, first.split, copy.rows[rows], first.part.labels[rows])
-        view = OpenRun(entry.run, dataset, first.split, int(copy.rows[first.index]), rule=rule)
+        view = OpenRun(
+            entry.run, dataset, first.split, int(copy.rows[first.index]), rule=entry.saved_rule
+        )
         if first.upload is not None and entry.run.offers("model"):
             view.upload = read_upload(st.session_state[UPLOAD], entry.run)
         elif first.upload is not None:
@@ -168,6 +163,8 @@ def pick_pair(selection: Selection) -> Pair:
         lambda _: shared_images(runs, first.dataset, first.split, leaked),
     )
     notes = shared.notes + ([] if leaked else leak_notes(shared, own, first.logits()))
+    if first.split == "val" and any(family[0].rule for family in families.values()):
+        notes.append(FITTED_HERE)
     pair = Pair(
         replace(first, dataset=shared.dataset), (own, usable[name]), shared, families, notes
     )
@@ -176,81 +173,6 @@ def pick_pair(selection: Selection) -> Pair:
     del about["split"]  # so that tables of images keep their files' names
     downloads.about(run=None, run_a=own.name, run_b=name, **about)
     return pair
-
-
-def _score_table(pair: Pair) -> str:
-    """Returns the baseline's name."""
-    table_slot, names = st.container(), list(pair.families)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        look = {"label_visibility": "collapsed", "format_func": "Baseline: {}".format}
-        baseline = controls.select("Baseline", names, Comparison.baseline, None, width=300, **look)
-        if Comparison.unleaked.value or len(pair.shared.images.leaked):
-            controls.toggle("Leave out leaked images", Comparison.unleaked)
-        st.caption(
-            "In brackets, 95% intervals.",
-            help="Below the first row, the paired change from it. Seeds and folds share a row, "
-            "with their mean ± standard deviation.",
-            width="content",
-        )
-    families = {name: pair.families[name] for name in dict.fromkeys([baseline, *names])}
-    entries = {entry.name: entry for family in families.values() for entry in family}
-    found = {name: pair.predictions(entry) for name, entry in entries.items()}
-    key = [(name, entry.run.digest, pair.open(entry).rule) for name, entry in entries.items()]
-    images = pair.shared.images
-    labels = pair.first.part.labels[images.rows]
-    table = pair.first.cached_with_progress(
-        ("comparison", images.split, images.rows.tobytes(), labels.tobytes(), *families, *key),
-        "Scoring",
-        lambda _: comparison(families, found, images),
-    )
-    with table_slot:
-        saved = table.assign(notes=saved_notes(pair.notes))
-        show_table(table, "comparison", whole=saved, cells=_cells)
-    return baseline
-
-
-def _cells(text: pd.DataFrame) -> pd.DataFrame:
-    """Each change goes under its score, as does the score without leaked images."""
-    shown = text[["run"]].copy()
-    for score, title in OVERALL.items():
-        heading = f"macro {score}" if score in MACRO else score
-        change = text[f"{heading} change"]
-        shown[title] = text[heading] + ("  \n:gray[Δ " + change + "]").where(change != "–", "")
-        if (unleaked := f"{heading} without leaked") in text:
-            shown[title] += "  \n:gray[" + text[unleaked] + " without leaked]"
-    return shown
-
-
-def scores(pair: Pair) -> None:
-    baseline, names = _score_table(pair), pair.first.names
-    a, b = list(pair.families)[:2]
-    # A row of pooled seeds holds both A and B, and no change from it is measured.
-    if overlap(pair.families[baseline], pair.families[a]) and baseline != a:
-        baseline = a
-    other = a if baseline == b else b
-    before, after = ([pair.predictions(e) for e in pair.families[k]] for k in (baseline, other))
-    changes = recall_changes(before, after, names)
-    left, right = st.columns(2)
-    with left:
-        plot(
-            paired_changes(changes.to_numpy(), names),
-            "recall change",
-            f"The recall of {escape_markdown(other)} minus that of {escape_markdown(baseline)}, "
-            "with a paired 95% interval. One that crosses zero may be chance, and another seed "
-            "would move both runs too.",
-            table=changes.assign(of=other, baseline=baseline),
-        )
-    with right:
-        counts = (confusion_matrix(each[0].logits, each[0].labels) for each in (before, after))
-        first, second = (pair.families[name][0].name for name in (baseline, other))
-        picture = confusion_change(next(counts), next(counts), names)
-        if picture.table is not None:
-            picture.table = picture.table.assign(of=second, baseline=first)
-        reading = (
-            f"The counts of {escape_markdown(second)} minus those of {escape_markdown(first)}. "
-            "Plus is better on the diagonal, and worse off it."
-        )
-        show(picture, "confusion change", reading)
 
 
 def _with_the_image(pair: Pair) -> dict[str, OpenRun]:

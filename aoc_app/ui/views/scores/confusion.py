@@ -130,7 +130,8 @@ def matrix_and_images(scores: Scores, names: ClassNames, view: OpenRun | None) -
         st.caption("Right answers lie on the diagonal. Click a cell to see its images.")
         shown = _narrowed(counts, names, view) if len(names) > MOST_SHOWN else []
     with matrix:
-        picture = confusion(counts, names, normalised, cell, shown=shown)
+        positive = view.positive if view else ()
+        picture = confusion(counts, names, normalised, cell, shown=shown, positive=positive)
         show(picture, "confusion", on_pick=lambda picked: _pick(view, tuple(picked)))
     with right:
         true, predicted = (escape_markdown(names[c]) for c in cell)

@@ -9,7 +9,8 @@ import streamlit as st
 
 from aoc_app.analysis.scores.confusion import weakest_classes
 from aoc_app.analysis.scores.estimates import Estimate
-from aoc_app.analysis.scores.intervals import Predictions, class_intervals, scored_predictions
+from aoc_app.analysis.scores.intervals import Predictions, class_intervals
+from aoc_app.analysis.scores.pooling import pooled, pooling_note
 from aoc_app.analysis.scores.summary import (
     CLASS_SCORES,
     leak_effect,
@@ -19,22 +20,24 @@ from aoc_app.analysis.scores.summary import (
     titled_intervals,
 )
 from aoc_app.figures.scores.summary import recall_by_count, recall_by_epoch
-from aoc_app.metrics import Scores, majority_baseline
+from aoc_app.metrics import Scores, majority_baseline, score
 from aoc_app.runs.provenance import RECONSTRUCTION
 from aoc_app.runs.run import Run
 from aoc_app.runs.scored import ScoredImages, SplitScores
 from aoc_app.ui import downloads, loaders
 from aoc_app.ui.selection import OpenRun
+from aoc_app.ui.views.scores.questions import open_predictions
 from aoc_app.ui.widgets import class_table, escape_markdown, plot
 
 
-def score_table(rows: dict[str, Scores], intervals: dict[str, Estimate] | None = None) -> None:
-    """`rows` are named in Markdown. `intervals` are the first one's, by the columns' titles."""
+def score_table(rows: dict[str, Scores], intervals: Sequence[dict[str, Estimate]] = ()) -> None:
+    """`rows` are named in Markdown. `intervals` are the first ones', by the columns' titles."""
     table = pd.DataFrame([overall_scores(scores) for scores in rows.values()], list(rows))
     text = table.map(lambda value: "–" if pd.isna(value) else f"{value:.3f}")
-    for title, (_, low, high) in (intervals or {}).items():
-        if not np.isnan(low):
-            text.loc[text.index[0], title] += f" :gray[({low:.2f}–{high:.2f})]"
+    for row, estimates in zip(rows, intervals, strict=False):
+        for title, (_, low, high) in estimates.items():
+            if not np.isnan(low):
+                text.loc[row, title] += f" :gray[({low:.2f}–{high:.2f})]"
     st.table(text, border="horizontal")
 
 
@@ -52,8 +55,12 @@ def images_note(images: ScoredImages, notes: Sequence[str], warning: str = "") -
             st.popover("Notes", type="tertiary", icon=":material/info:").caption("\n\n".join(notes))
 
 
-def _predictions(view: OpenRun) -> Predictions:
-    return scored_predictions(view.images, view.dataset, view.logits())
+def _by_patient(view: OpenRun | None) -> tuple[Scores, Predictions] | None:
+    """Where the user has asked for that."""
+    if not (view and view.questions.per_group):
+        return None
+    cases = pooled(open_predictions(view))
+    return score(cases.logits, cases.labels, view.names, official=view.images.official), cases
 
 
 def against_baseline(run: Run, scores: SplitScores, view: OpenRun | None) -> None:
@@ -64,14 +71,18 @@ def against_baseline(run: Run, scores: SplitScores, view: OpenRun | None) -> Non
         "Scoring",
         lambda _: majority_baseline(support, majority, names),
     )
-    predictions, intervals = _predictions(view) if view else None, None
-    if view and predictions:
-        intervals = view.cached_with_progress(
-            ("intervals", view.split, view.images.rows.tobytes()),
-            "Scoring",
-            lambda _: titled_intervals(predictions),
-        )
+    predictions, by_patient = open_predictions(view) if view else None, _by_patient(view)
     rows: dict[str, Scores] = {"This run": scores}
+    intervals, scored = [], [predictions] if predictions else []
+    if by_patient:
+        rows["By patient or lesion"] = by_patient[0]
+        scored.append(by_patient[1])
+    if view:
+        intervals = view.cached_with_progress(
+            ("intervals", view.split, view.images.rows.tobytes(), len(scored)),
+            "Scoring",
+            lambda _: [titled_intervals(one) for one in scored],
+        )
     if unleaked := scores.get("without_leaked"):
         rows["Without leaked images"] = unleaked
     score_table(rows | {f"Always “{escape_markdown(names[majority])}”": baseline}, intervals)
@@ -82,6 +93,11 @@ def against_baseline(run: Run, scores: SplitScores, view: OpenRun | None) -> Non
             help=escape_markdown(leak_effect(scores, unleaked)),
             width="content",
         )
+    if by_patient:
+        st.caption(
+            f"{pooling_note(by_patient[1])} The matrix, slices and calibration count images."
+        )
+        downloads.table("scores by patient", lambda: scores_table(*by_patient), latex=True)
     if not view:
         downloads.about(**_about_stored(run, scores))
     downloads.table("scores", lambda: scores_table(scores, predictions), latex=True)
@@ -96,8 +112,8 @@ def _about_stored(run: Run, scores: Mapping[str, Any]) -> dict[str, object]:
     }
 
 
-def _interval_table(table: pd.DataFrame, stored: bool) -> None:
-    shown = pd.DataFrame({"Class": table["name"].map(escape_markdown), "Images": table["support"]})
+def _interval_table(table: pd.DataFrame, stored: bool, unit: str) -> None:
+    shown = pd.DataFrame({"Class": table["name"].map(escape_markdown), unit: table["support"]})
     for name, title in CLASS_SCORES.items():
         estimates = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
         shown[title] = [
@@ -112,8 +128,9 @@ def _interval_table(table: pd.DataFrame, stored: bool) -> None:
 
 
 def by_class(run: Run, scores: Scores, view: OpenRun | None) -> None:
-    table, history = class_intervals(scores, _predictions(view) if view else None), run.history()
-    _interval_table(table, stored=view is None)
+    by_patient, history = _by_patient(view), run.history()
+    table = class_intervals(*by_patient or (scores, open_predictions(view) if view else None))
+    _interval_table(table, stored=view is None, unit="Cases" if by_patient else "Images")
     left, right = st.columns([2, 3])
     with left:
         plot(
