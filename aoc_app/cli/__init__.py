@@ -18,7 +18,7 @@ from aoc_app.cli import (
     training,
 )
 from aoc_app.cli.failures import combining, diagnosis
-from aoc_app.cli.scores import predicting, results, rules
+from aoc_app.cli.scores import comparing, predicting, results, rules
 from aoc_app.core.errors import UserError
 
 app = typer.Typer(
@@ -44,7 +44,7 @@ for command in (
     predicting.trace,
     diagnosis.diagnose,
     diagnosis.slices,
-    diagnosis.compare,
+    comparing.compare,
     regions.regions,
     audit.audit,
     lesson.lesson,
