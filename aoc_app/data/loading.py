@@ -1,24 +1,28 @@
 """Loads a dataset by name or by path."""
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from aoc_app.core.arrays import PixelStack
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings import SPLITS, DataInfo
 from aoc_app.data.catalogue import entry_of, find_entry
 from aoc_app.data.classes import renumbering
 from aoc_app.data.dataset import Dataset, stack_in_chunks
 from aoc_app.data.formats.npz import is_npz, is_ready
+from aoc_app.data.groups import image_groups, lone_groups
 from aoc_app.data.local.by_name import as_published, locate, open_dataset, open_entry
 from aoc_app.data.local.corrections import carry_over, with_corrections
+from aoc_app.data.local.revisions import base_of
 from aoc_app.data.own.importing import Options, import_source
-from aoc_app.data.own.storing.rescaling import at_size, scaled_for
+from aoc_app.data.own.storing.rescaling import read_again, scaled_for, stored_copy
 from aoc_app.data.stored import store
-from aoc_app.data.stored.opening import open_stored
+from aoc_app.data.stored.opening import BASE_COLUMNS, open_stored, table_bytes
 
 
 def import_dataset(
@@ -47,6 +51,46 @@ def _load_npz(path: Path, options: Options, report: ProgressCallback) -> Dataset
     rescale = converted and options.run and dataset.info.pixel_range != options.run.pixel_range
     resize = options.size not in (None, dataset.info.size)
     return import_dataset(path, options, report) if rescale or resize else dataset
+
+
+def _whole_table(dataset: Dataset) -> pd.DataFrame:
+    """Without what holds only at its size, or only in a revision."""
+    table = pd.concat([dataset.table(split) for split in SPLITS], ignore_index=True)
+    if "group" not in table and image_groups(dataset, "train") is not None:
+        groups = [image_groups(dataset, split) for split in SPLITS]
+        known = [
+            lone_groups(dataset, s) if g is None else g for s, g in zip(SPLITS, groups, strict=True)
+        ]
+        table["group"] = np.concatenate(known)
+    return table.drop(columns=["mask", "kept", *BASE_COLUMNS], errors="ignore")
+
+
+def at_size(dataset: Dataset, size: int, hidden: bool = False) -> Dataset:
+    """The same rows, splits, labels and metadata, stored as a dataset of their own."""
+    info, folder = dataset.info, store.folder_of(base_of(dataset).info)
+    found = store.describe(folder) if folder else None
+    refusal = f"{info.name} is stored at {info.size} pixels, and {{}}. Import its source again."
+    if not (folder and found and found.location and "file" in dataset.table("val")):
+        raise UserError(refusal.format("no original files are known for it"))
+    table, root = _whole_table(dataset), folder / found.location
+    table["label"] = np.concatenate([dataset.labels[split] for split in SPLITS])
+    patients = table.pop("patient_keys").fillna("") if "patient_keys" in table else None
+    parts = found.identity, size, info.class_names, info.scaling, hidden
+    key = hashlib.sha256(repr(parts).encode() + table_bytes(table)).hexdigest()
+    if copy := stored_copy(key):
+        return copy
+    if not root.exists():
+        raise UserError(refusal.format(f"its originals are no longer in {found.location}"))
+    with store.drafting() as draft:
+        if not (read := read_again(root, table, size, info.scaling, draft)):
+            raise UserError(refusal.format("some of its original files have changed"))
+        if patients is not None:
+            (draft / store.PATIENTS).write_text("".join(patients + "\n"), "ascii")
+        # Under its own name, so that the name of the first stays that of one dataset.
+        sized = replace(info, name=f"{info.name}-{size}px", source="", **read[0])
+        fields = {"info": sized, "crc": read[1], "identity": key, "location": str(root)}
+        described = replace(found, **fields, fingerprint="", masks=0, corrected=False)
+        return open_stored(store.publish(draft, described, hidden))
 
 
 def _check_options(source: str | Path, options: Options, read: bool) -> None:

@@ -12,8 +12,7 @@ from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.settings import SPLITS
 from aoc_app.data.dataset import Dataset, Place, thumbnails
 from aoc_app.data.formats.tables import class_key
-from aoc_app.data.loading import matched
-from aoc_app.data.own.storing.rescaling import at_size
+from aoc_app.data.loading import at_size, matched
 from aoc_app.data.stored.opening import source_hashes
 from aoc_app.inference.splits import split_logits
 from aoc_app.runs.run import Run

@@ -15,8 +15,8 @@ from aoc_app.analysis.combining import combine
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS
 from aoc_app.data.formats.images import read_for_run
+from aoc_app.data.loading import at_size
 from aoc_app.data.local.revisions import revise
-from aoc_app.data.own.storing.rescaling import at_size
 from aoc_app.data.stored import store
 from aoc_app.inference.columns import WEIGHT, fit, fit_columns, usable_columns
 from aoc_app.inference.members import member_logits

@@ -7,22 +7,18 @@ from dataclasses import asdict, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import SPLITS, DataInfo, Scaling
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.images import DICOM_SUFFIXES, SUFFIXES
-from aoc_app.data.groups import image_groups, lone_groups
-from aoc_app.data.local.revisions import base_of
 from aoc_app.data.own.files import files_in
 from aoc_app.data.own.manifest.items import Item, Manifest
 from aoc_app.data.own.storing.pixels import Decoder
 from aoc_app.data.own.storing.writing import write_arrays
 from aoc_app.data.stored import store
 from aoc_app.data.stored.opening import (
-    BASE_COLUMNS,
     is_sound,
     open_stored,
     read_table,
@@ -61,7 +57,7 @@ def _refusal(info: DataInfo, cause: str) -> UserError:
     )
 
 
-def _read_again(
+def read_again(
     root: Path, table: pd.DataFrame, size: int, run: Scaling, draft: Path
 ) -> tuple[dict[str, Any], dict[str, int]] | None:
     """Writes the table and its images. Returns what changes in their `DataInfo`, and their CRCs,
@@ -87,7 +83,7 @@ def _read_again(
 def _write_copy(folder: Path, run: Scaling, draft: Path, key: str) -> Path:
     found = store.describe(folder)
     root = folder / found.location
-    if not (read := _read_again(root, read_table(folder), found.info.size, run, draft)):
+    if not (read := read_again(root, read_table(folder), found.info.size, run, draft)):
         raise _refusal(found.info, "some of its files have changed, or the run cannot read them")
     for name in (store.MASKS, store.PATIENTS):
         if (folder / name).exists():
@@ -97,7 +93,7 @@ def _write_copy(folder: Path, run: Scaling, draft: Path, key: str) -> Path:
     return store.publish(draft, copy, hidden=True)
 
 
-def _stored_copy(key: str) -> Dataset | None:
+def stored_copy(key: str) -> Dataset | None:
     for other, its in store.described(hidden=True).items():
         if its.identity == key:
             if is_sound(other):
@@ -115,7 +111,7 @@ def as_read_by(dataset: Dataset, run: DataInfo) -> Dataset:
     if not (folder and found and found.location):
         raise _refusal(dataset.info, "no original files are known for it")
     key = hashlib.sha256(repr((found.identity, run.scaling)).encode()).hexdigest()
-    if copy := _stored_copy(key):
+    if copy := stored_copy(key):
         return copy
     if not (folder / found.location).exists():
         raise _refusal(dataset.info, f"its originals are no longer in {found.location}")
@@ -135,43 +131,3 @@ def scaled_for(dataset: Dataset, run: DataInfo) -> Dataset:
     if base and folder:
         return rearranged(copy, read_table(folder), info)
     return replace(copy, info=info)
-
-
-def _whole_table(dataset: Dataset) -> pd.DataFrame:
-    """Without what holds only at its size, or only in a revision."""
-    table = pd.concat([dataset.table(split) for split in SPLITS], ignore_index=True)
-    if "group" not in table and image_groups(dataset, "train") is not None:
-        groups = [image_groups(dataset, split) for split in SPLITS]
-        known = [
-            lone_groups(dataset, s) if g is None else g for s, g in zip(SPLITS, groups, strict=True)
-        ]
-        table["group"] = np.concatenate(known)
-    return table.drop(columns=["mask", "kept", *BASE_COLUMNS], errors="ignore")
-
-
-def at_size(dataset: Dataset, size: int, hidden: bool = False) -> Dataset:
-    """The same rows, splits, labels and metadata, stored as a dataset of their own."""
-    info, folder = dataset.info, store.folder_of(base_of(dataset).info)
-    found = store.describe(folder) if folder else None
-    refusal = f"{info.name} is stored at {info.size} pixels, and {{}}. Import its source again."
-    if not (folder and found and found.location and "file" in dataset.table("val")):
-        raise UserError(refusal.format("no original files are known for it"))
-    table, root = _whole_table(dataset), folder / found.location
-    table["label"] = np.concatenate([dataset.labels[split] for split in SPLITS])
-    patients = table.pop("patient_keys").fillna("") if "patient_keys" in table else None
-    parts = found.identity, size, info.class_names, info.scaling, hidden
-    key = hashlib.sha256(repr(parts).encode() + table_bytes(table)).hexdigest()
-    if copy := _stored_copy(key):
-        return copy
-    if not root.exists():
-        raise UserError(refusal.format(f"its originals are no longer in {found.location}"))
-    with store.drafting() as draft:
-        if not (read := _read_again(root, table, size, info.scaling, draft)):
-            raise UserError(refusal.format("some of its original files have changed"))
-        if patients is not None:
-            (draft / store.PATIENTS).write_text("".join(patients + "\n"), "ascii")
-        # Under its own name, so that the name of the first stays that of one dataset.
-        sized = replace(info, name=f"{info.name}-{size}px", source="", **read[0])
-        fields = {"info": sized, "crc": read[1], "identity": key, "location": str(root)}
-        described = replace(found, **fields, fingerprint="", masks=0, corrected=False)
-        return open_stored(store.publish(draft, described, hidden))
