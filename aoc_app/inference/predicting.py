@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from os import PathLike
 from pathlib import Path
@@ -13,26 +13,28 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from aoc_app.core.arrays import ClassNames, Logits, Pixels, PixelStack
-from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import check_suffix, write_bytes
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.settings import DataInfo
 from aoc_app.core.spreadsheets import csv_text
-from aoc_app.data.dataset import chunks_of
 from aoc_app.data.formats.dicom import is_dicom
 from aoc_app.data.formats.images import SUFFIXES, decode, read_for_run
 from aoc_app.data.own.files import File, clean_path, files_in, is_tar
 from aoc_app.inference.familiar import familiar_to
+from aoc_app.inference.new_metadata import Values, metadata_for
 from aoc_app.metrics import softmax
+from aoc_app.rules import AnyRule, SetRule
 from aoc_app.runs.run import Run, load_run
 from aoc_app.runs.saved_rules import load_rule
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from aoc_app.runs.kind import Reader
+
 Place = str | PathLike[str]
-_MOST_NAMED = 3
+_BATCH, _MOST_NAMED = 192, 3
 
 
 class Answers(list[dict[str, Any]]):
@@ -86,31 +88,39 @@ class _Images:
     def name(self, file: File) -> str:
         return str(self._named.get(file) or Path(file.path)).encode(errors="replace").decode()
 
-    def _read(self, file: File, data: DataInfo) -> Pixels | None:
-        """A file that was asked for by name must be readable. One among a folder's need not be."""
+    def _read(self, file: File, data: DataInfo) -> Pixels:
         if path := self._named.get(file):
             return read_for_run(path, data)
-        content = b""
-        try:
-            content, scaling = file.read(), asdict(data.scaling)
-            return decode(content, file.path, channels=data.channels, size=data.size, **scaling)
-        except UserError as error:
-            # With no extension, it was only a guess that the file is a scanner's.
-            if file.path.suffix.lower()[1:] in SUFFIXES or not content or is_dicom(content):
-                self.unread.append(str(error))
-            else:
-                self.strays.append(str(file.path))
-            return None
+        scaling = asdict(data.scaling)
+        return decode(file.read(), file.path, channels=data.channels, size=data.size, **scaling)
 
-    def batches(
-        self, data: DataInfo, report: ProgressCallback | None
-    ) -> Iterator[tuple[list[File], PixelStack]]:
-        for rows in chunks_of((len(self.files), data.size, data.size, data.channels)):
-            read = [(file, self._read(file, data)) for file in self.files[rows]]
-            if good := {file: pixels for file, pixels in read if pixels is not None}:
-                yield list(good), np.stack(list(good.values()))
-            if report:
-                report(min(rows.stop / len(self.files), 1))
+    def _set_aside(self, file: File, error: UserError) -> None:
+        """A file that was asked for by name must be readable. One among a folder's need not be."""
+        if file in self._named:
+            raise error
+        with suppress(UserError):
+            # With no image's extension, it was only a guess that the file is a scanner's.
+            if file.path.suffix.lower()[1:] not in SUFFIXES and not is_dicom(file.read()):
+                self.strays.append(str(file.path))
+                return
+        self.unread.append(str(error))
+
+    def batch(self, start: int, data: DataInfo) -> tuple[list[int], Reader]:
+        """The places in `files` of those that can be read, and their reader."""
+        found = {}
+        for at, file in enumerate(self.files[start : start + _BATCH], start):
+            try:
+                found[at] = self._read(file, data)
+            except UserError as error:
+                self._set_aside(file, error)
+        by_way = {(data.size, data.channels, data.scaling): list(found.values())}
+
+        def read(other: DataInfo) -> PixelStack:
+            if (way := (other.size, other.channels, other.scaling)) not in by_way:
+                by_way[way] = [self._read(self.files[at], other) for at in found]
+            return np.stack(by_way[way])
+
+        return list(found), read
 
     @property
     def notes(self) -> list[str]:
@@ -132,17 +142,19 @@ def _paths(images: Iterable[Place | Iterable[Place]]) -> list[Path]:
     return [Path(one).expanduser() for one in given]
 
 
-def _classify(
-    run: Run, images: _Images, device: str, report: ProgressCallback | None
-) -> Iterator[tuple[list[File], PixelStack, Logits]]:
-    model = None
-    for files, pixels in images.batches(run.record.data, report):
-        # Late, so that a wrong file is refused without waiting for torch.
-        from aoc_app.inference.logits import logits_at_once, logits_of, on_device
-
-        model = on_device(run.model, pick_device(device)) if model is None else model
-        is_all = len(files) == len(images.files)
-        yield files, pixels, (logits_at_once if is_all else logits_of)(model, pixels)
+def _answers(
+    logits: Logits, names: ClassNames, rule: AnyRule | None, unfamiliar: np.ndarray
+) -> Iterator[dict[str, Any]]:
+    more = {"unfamiliar": unfamiliar.tolist()} | (rule.answers(logits, names) if rule else {})
+    if isinstance(rule, SetRule):
+        more["doubtful"] = rule.doubtful(rule.decide(logits)).tolist()
+    for i, row in enumerate(softmax(rule.apply(logits) if rule else logits)):
+        yield {
+            "predicted": int(row.argmax()),
+            "class": names[row.argmax()],
+            "probability": float(row.max()),
+            "probabilities": row.tolist(),
+        } | {key: values[i] for key, values in more.items()}
 
 
 def predict(
@@ -150,45 +162,49 @@ def predict(
     *images: Place | Iterable[Place],
     rule: str | None = None,
     out: Place | None = None,
+    metadata: Place | None = None,
+    value: Values = (),
     device: str = "auto",
     report: ProgressCallback | None = None,
 ) -> Answers:
     """Classifies image files, and all the images in folders and zips, under a saved rule if one
     is named. An image that is unlike the training images is marked `unfamiliar`.
 
-    `out` is a CSV file for the answers."""
+    `out` is a CSV file for the answers. A run that was combined with columns needs them too:
+    `metadata` is a table that names the files, and `value` holds for all, as in {"age": 61}."""
     run = run if isinstance(run, Run) else load_run(Path(run))
     saved, paths = load_rule(run, rule) if rule else None, _paths(images)
+    sheet, out = (Path(place).expanduser() if place else None for place in (metadata, out))
     if out:
-        check_suffix(Path(out), ".csv", ".txt")
-    if not run.offers("model"):
+        check_suffix(out, ".csv", ".txt")
+        if sheet and out.resolve() == sheet.resolve():
+            raise UserError(f"--out would overwrite the metadata, {sheet}. Name another file.")
+    if not run.offers("new images"):
         raise run.lacks("model")
-    answers, familiar = Answers(run.class_names), familiar_to(run)
+    answers, familiar, data = Answers(run.class_names), familiar_to(run), run.record.data
     with ExitStack() as stack:
         found = _Images(paths, stack)
-        for files, pixels, logits in _classify(run, found, device, report):
-            more = {"unfamiliar": familiar.unfamiliar(pixels).tolist()}
-            more |= saved.answers(logits, run.class_names) if saved else {}
-            answers += [
-                {
-                    "file": found.name(files[i]),
-                    "predicted": int(row.argmax()),
-                    "class": run.class_names[row.argmax()],
-                    "probability": float(row.max()),
-                    "probabilities": row.tolist(),
-                }
-                | {key: values[i] for key, values in more.items()}
-                for i, row in enumerate(softmax(saved.apply(logits) if saved else logits))
-            ]
-    answers.unread, answers.notes = found.unread, found.notes
+        table, notes = metadata_for(run, found.files, sheet, value)
+        for start in range(0, len(found.files), _BATCH):
+            rows, read = found.batch(start, data)
+            if rows:
+                logits = run.kind.predict(
+                    run, read, table.iloc[rows].reset_index(drop=True), device
+                )
+                said = _answers(logits, run.class_names, saved, familiar.unfamiliar(read(data)))
+                files = (found.name(found.files[row]) for row in rows)
+                answers += [{"file": file} | one for file, one in zip(files, said, strict=True)]
+            if report:
+                report(min((start + _BATCH) / len(found.files), 1))
+    answers.unread, answers.notes = found.unread, [*found.notes, *notes]
     if not answers:
         cause = f"There is no image that can be read in {', '.join(map(str, paths))}."
         raise UserError(" ".join([cause, *found.unread[:_MOST_NAMED], *found.notes]))
     if familiar.arrays is None:
         answers.notes.append(
-            f"Only a blank picture can be called unfamiliar: the run's data, {run.record.data.name}"
-            ", is not here, and the run holds no summary of it."
+            f"Only a blank picture can be called unfamiliar: the run's data, {data.name}, "
+            "is not here, and the run holds no summary of it."
         )
     if out:
-        write_bytes(Path(out).expanduser(), csv_text(answers.table()).encode())
+        write_bytes(out, csv_text(answers.table()).encode())
     return answers

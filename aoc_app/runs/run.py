@@ -101,6 +101,7 @@ class Run:
         if not self.offers("predictions"):
             raise self.lacks("model")
         _ = self.loaded
+        self.kind.check(self)
 
     @property
     def weights_file(self) -> Path:

@@ -19,11 +19,17 @@ if TYPE_CHECKING:
 Images = Annotated[
     list[Path], typer.Argument(metavar="IMAGE...", help="Image files, folders or zips.")
 ]
+Metadata = Annotated[
+    Path | None, typer.Option(help="A table of the files, with the columns that the run needs.")
+]
+Value = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Such a column, for all images.")
+]
 _MOST_UNREAD = 50
 
 
 def _print_answers(answers: Answers) -> None:
-    ruled = [key for key in ("positive", "set") if key in answers[0]]
+    ruled = [key for key in ("positive", "set", "doubtful") if key in answers[0]]
     rows = [one | {"set": "; ".join(one.get("set", ()))} for one in answers]
     print_table(rows, ["file", "class", "probability", "unfamiliar", *ruled])
 
@@ -35,8 +41,8 @@ def _totals(answers: Answers) -> list[str]:
     if "positive" in answers[0]:
         lines.append(f"positive: {sum(one['positive'] for one in familiar)} of {len(familiar)}")
     if "set" in answers[0]:
-        doubtful = sum(len(one["set"]) != 1 for one in familiar)
-        lines.append(f"doubtful, with no class or several: {doubtful} of {len(familiar)}")
+        doubtful = sum(one["doubtful"] for one in familiar)
+        lines.append(f"doubtful: {doubtful} of {len(familiar)}")
     return lines + [f"unread: {len(answers.unread)}"] * bool(answers.unread)
 
 
@@ -45,6 +51,8 @@ def predict(
     images: Images,
     rule_name: RuleName = None,
     out: Annotated[Path | None, typer.Option(help="Write the answers to a CSV file.")] = None,
+    metadata: Metadata = None,
+    value: Value = None,
     device: Device = "auto",
     as_json: AsJson = False,
 ) -> None:
@@ -54,7 +62,14 @@ def predict(
 
     with reporting("Classifying") as report:
         answers = predicting.predict(
-            name, images, rule=rule_name, out=out, device=device, report=report
+            name,
+            images,
+            rule=rule_name,
+            out=out,
+            metadata=metadata,
+            value=value or (),
+            device=device,
+            report=report,
         )
     for note in [*answers.unread[:_MOST_UNREAD], *answers.notes]:
         notes.print(note)
