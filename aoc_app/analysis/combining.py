@@ -17,6 +17,7 @@ from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.settings import DataInfo, ModelSettings, Recipe
 from aoc_app.data.dataset import Dataset
 from aoc_app.inference.columns import FittedColumns, fit_columns
+from aoc_app.inference.familiar import familiar_files
 from aoc_app.inference.kinds.ensemble import Contents, HeldRun
 from aoc_app.inference.members import check_member, member_logits
 from aoc_app.inference.regions import region_model
@@ -262,6 +263,7 @@ def combine(
     made = maker.made([_held(run) for run in members], columns)
     files = seen_files(made.record, dataset, seen) | {kind_of(made.record).file: made.content}
     files[METRICS] = _scores(made.record, files, dataset, report)
+    files |= familiar_files(dataset)
     name = folder_name(f"{record.variant}-combined")
     run = store_finished(made.record, files, Path(out) if out else None, name)
     return run.keeping_leaked(keep_leaked)

@@ -57,7 +57,7 @@ def _open(run: Run, split: str, index: str | None, notes: list[str]) -> OpenRun:
     if not run.offers("model"):
         view.logits()  # and so should images that it has no predictions for
     if view.dataset.info.checksum != run.record.data.checksum:
-        so = _AFRESH if run.offers("model") else "and its predictions are of that one"
+        so = _AFRESH if run.offers("new images") else "and its predictions are of that one"
         notes.append(f"This copy of the data is not the one that the run was trained on, {so}.")
     if index is not None and index.isdecimal() and len(index) < 12 and int(index) < len(view.part):
         view.index = int(index)
@@ -66,7 +66,7 @@ def _open(run: Run, split: str, index: str | None, notes: list[str]) -> OpenRun:
             notes.append(f"The {split} split has no image {index}, so another is shown.")
         view.index = _first_correct_image(view)
     if "upload" in state.query():
-        if not run.offers("model"):
+        if not run.offers("new images"):
             notes.append("Your image is not shown: this run has no model to classify it.")
         elif (file := st.session_state.get(UPLOAD)) is None:
             notes.append("An upload stays in the browser tab that made it, until that is reloaded.")

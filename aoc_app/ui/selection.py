@@ -9,11 +9,13 @@ from io import BytesIO
 from typing import TypeVar
 
 import numpy as np
+import pandas as pd
+import streamlit as st
 from jaxtyping import Float
 
 from aoc_app.analysis.embedding import Embedding, split_embedding
 from aoc_app.core.access import read_only
-from aoc_app.core.arrays import Logits, Pixels
+from aoc_app.core.arrays import Logits, Pixels, PixelStack
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.settings import SPLITS, DataInfo
@@ -86,6 +88,11 @@ def select(**changes: object) -> None:
     state.change(**changes)
 
 
+def field_key(column: str) -> str:
+    """Of the widget for an upload's metadata. Another upload starts with it empty."""
+    return f"{column} of {st.session_state[UPLOAD].file_id}"
+
+
 def dataset_key(source: str) -> str:
     """Stands for a dataset in the address, which should hold no path."""
     return source if entry_of(source) else hashlib.sha256(source.encode()).hexdigest()[:12]
@@ -134,10 +141,26 @@ class OpenRun:
 
     @property
     def image_logits(self) -> Float[np.ndarray, " class"]:
-        if not self.run.offers("model"):
+        if self.run.offers("model"):
+            logits = self.trace.logits.numpy()
+        elif self.upload is None:
             return self.logits()[self.index]
-        logits = self.trace.logits.numpy()
+        else:
+            logits = self._upload_logits
         return self.rule.apply(logits) if self.rule else logits
+
+    @property
+    def upload_metadata(self) -> pd.DataFrame:
+        """What the user has typed in the sidebar. It is kept out of the address."""
+        typed = {name: [st.session_state.get(field_key(name))] for name in self.run.kind.metadata}
+        return pd.DataFrame(typed, [0], dtype=object)
+
+    @cached_property
+    def _upload_logits(self) -> Float[np.ndarray, " class"]:
+        def read(data: DataInfo) -> PixelStack:
+            return read_for_run(st.session_state[UPLOAD], data)[None]
+
+        return self.run.kind.predict(self.run, read, self.upload_metadata, "cpu")[0]
 
     @property
     def about(self) -> dict[str, object]:
@@ -229,7 +252,7 @@ class Selection:
     @property
     def splits(self) -> tuple[str, ...]:
         """The run's, and then the outside test sets that its model can be scored on."""
-        if self.run and self.run.offers("model"):
+        if self.run and self.run.offers("new images"):
             return *SPLITS, *outside_sets(self.run.record.data)
         return self.run.splits if self.run else SPLITS
 

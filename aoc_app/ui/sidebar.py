@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from aoc_app.core.access import read_only
@@ -16,12 +17,14 @@ from aoc_app.runs.creating.folders import folder_name
 from aoc_app.runs.run import Run
 from aoc_app.ui import captions, controls, downloads, state, variants, working_set
 from aoc_app.ui.address import resolve
+from aoc_app.ui.needs import say_prediction
 from aoc_app.ui.selection import (
     UPLOAD,
     OpenRun,
     Pinned,
     Selection,
     dataset_labels,
+    field_key,
     read_upload,
     select,
 )
@@ -30,6 +33,7 @@ from aoc_app.ui.views.managing import manage
 from aoc_app.ui.widgets import complain, component, escape_markdown, show
 from aoc_app.ui.working_set import WorkingSet
 
+_MOST_VALUES = 100  # that a field offers
 _ORIGINAL, _OTHERS = "open the original", "open the other variants"
 
 
@@ -81,12 +85,36 @@ def _remove_upload() -> None:
 def _upload_controls(view: OpenRun) -> None:
     file = st.session_state[UPLOAD]
     with st.container(horizontal=True, gap="small"):
-        if view.upload is None and view.run.offers("model"):
+        if view.upload is None and view.run.offers("new images"):
             back = {"upload": file.file_id[:8]}
             st.button("Show my image", type="tertiary", on_click=select, kwargs=back)
         st.button(
             "Remove upload", type="tertiary", icon=":material/close:", on_click=_remove_upload
         )
+
+
+def _upload_answer(view: OpenRun) -> None:
+    """For a combined run, which has no page of its own to show it on, and may need metadata."""
+    known = view.dataset.metadata("val")
+    for name in view.run.kind.metadata:
+        values = known.get(name, pd.Series(dtype=object)).value_counts().index[:_MOST_VALUES]
+        common: dict[str, Any] = {"key": field_key(name), "placeholder": "Not known"}
+        if values.dtype == float:
+            st.number_input(escape_markdown(name), value=None, step=1.0, format="%g", **common)
+        else:
+            label, options = escape_markdown(name), sorted(values)
+            st.selectbox(label, options, None, accept_new_options=True, **common)
+    table = view.upload_metadata
+    try:
+        notes = view.run.kind.unknown_values(view.run, table)
+        say_prediction(view)
+    except UserError as error:
+        complain(error)
+        return
+    if empty := [name for name in table if table[name].isna().all()]:
+        notes.append(f"That is without {', '.join(empty)}. Fill in what is known.")
+    if notes:
+        st.caption(escape_markdown(" ".join(notes)))
 
 
 def _previous_and_next(rows: Rows) -> None:
@@ -136,6 +164,8 @@ def _image(view: OpenRun) -> None:
         if view.dataset.files(view.split):
             name = escape_markdown(view.dataset.image_name(view.split, view.index))
             right.button(f":blue[{name}]", "original", on_click=_ask_for_original, type="tertiary")
+    if view.upload is not None and not view.run.offers("model"):
+        _upload_answer(view)
     if st.session_state.pop(_ORIGINAL, False):
         from aoc_app.ui.views.datasets.originals import open_original
 
@@ -159,7 +189,7 @@ def _image(view: OpenRun) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         if st.button("Browse", icon=":material/grid_view:", width="stretch"):
             _browse()
-        no_model = not view.run.offers("model")
+        no_model = not view.run.offers("new images")
         if st.button("Upload", icon=":material/upload:", width="stretch", disabled=no_model):
             _upload(view)
 
@@ -214,7 +244,7 @@ def draw(selection: Selection) -> None:
         _image(selection.view)
     if st.button("Share and manage runs", icon=":material/ios_share:", type="tertiary"):
         manage(selection)
-    if selection.run and selection.offers("model") and not read_only():
+    if selection.run and selection.run.offers("new images") and not read_only():
         outside = st.button("Outside test sets", icon=":material/add:", type="tertiary")
         if outside:
             from aoc_app.ui.views.datasets.outside import outside_dialog
