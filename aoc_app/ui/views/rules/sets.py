@@ -1,0 +1,58 @@
+"""Say when unsure: prediction sets with a coverage for each class."""
+
+import streamlit as st
+
+from aoc_app.analysis.rules.sets import (
+    ASSUMPTION,
+    coverage_table,
+    deferral_text,
+    fit_sets,
+    set_scores,
+    too_few_notes,
+)
+from aoc_app.figures.rules.sets import coverage_and_sizes
+from aoc_app.rules import SetRule
+from aoc_app.ui import controls, downloads
+from aoc_app.ui.selection import OpenRun
+from aoc_app.ui.state import Field
+from aoc_app.ui.views.rules.saving import note_images, offer_saving, predictions, say_crossings
+from aoc_app.ui.widgets import escape_markdown, show
+
+
+class _State:
+    coverage = Field(float, 0.9)
+
+
+def _scores(view: OpenRun, split: str, rule: SetRule, reading: str) -> None:
+    scores = set_scores(rule, predictions(view, split))
+    show(coverage_and_sizes(scores, view.names), f"{split} sets", reading)
+    table = coverage_table(scores, view.names).assign(split=split, rule=rule.description)
+    downloads.table(f"{split} coverage", table, latex=True)
+    st.markdown(deferral_text(scores))
+
+
+def on_test(view: OpenRun, name: str, rule: SetRule) -> None:
+    reading = "Each class's coverage on the test split, with its 95% interval."
+    _scores(view, "test", rule, f"{reading} `predict` gives an image's set with `--rule`.")
+
+
+def ask(view: OpenRun) -> None:
+    coverage = controls.slider(
+        "The share of each class's images whose set must hold it",
+        0.5,
+        0.99,
+        _State.coverage,
+        step=0.01,
+        width=460,
+    )
+    held = predictions(view, "val")
+    rule = fit_sets(held, coverage)
+    if notes := too_few_notes(rule, held, view.names):
+        st.warning(escape_markdown(" ".join(notes)))
+    reading = (
+        "The sets are fitted to these validation images, so here every class reaches its coverage."
+    )
+    _scores(view, "val", rule, f"{reading} {ASSUMPTION}")
+    offer_saving(view, rule)
+    say_crossings(view, "val", rule)
+    note_images(view, "val")
