@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from aoc_app.analysis.rules.sets import coverage_table
 from aoc_app.analysis.scores.questions import answers_table, with_answers
+from aoc_app.analysis.scores.sets import coverage_table
 from aoc_app.core.arrays import Logits
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError

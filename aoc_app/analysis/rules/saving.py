@@ -8,9 +8,10 @@ from typing import Any
 from aoc_app.analysis.fitting import fit_rule, held_out, rule_effect
 from aoc_app.analysis.rules.crossings import added_crossings, crossings_text
 from aoc_app.analysis.rules.operating_points import Aim, Curve, Goal, Patients
-from aoc_app.analysis.rules.sets import ASSUMPTION, fit_sets, set_scores, too_few_notes
+from aoc_app.analysis.rules.sets import fit_sets, too_few_notes
 from aoc_app.analysis.rules.thresholds import checked_share
 from aoc_app.analysis.scores.screening import screening_scores
+from aoc_app.analysis.scores.sets import ASSUMPTION, set_scores
 from aoc_app.core.access import require_writable
 from aoc_app.core.arrays import ClassNames
 from aoc_app.core.errors import UserError

@@ -11,7 +11,7 @@ from aoc_app.core.progress import notes, reporting
 
 
 def print_sets(scores: dict[str, Any], names: Sequence[str]) -> None:
-    from aoc_app.analysis.rules.sets import coverage_table, deferral_text
+    from aoc_app.analysis.scores.sets import coverage_table, deferral_text
 
     print_frame(coverage_table(scores, names))
     sizes = {str(size): count for size, count in enumerate(scores["sizes"]) if count}

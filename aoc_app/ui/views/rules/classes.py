@@ -132,7 +132,7 @@ def ask(view: OpenRun) -> None:
     counts = np.array(effect.after["confusion"])
     left, right = st.columns([54, 40])
     with left:
-        picture = confusion(counts, view.names)
+        picture = confusion(counts, view.names, positive=view.positive)
         picture.table = confusion_table(counts, view.names).assign(
             split="val", rule=rule.description
         )

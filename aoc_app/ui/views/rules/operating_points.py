@@ -14,7 +14,7 @@ from aoc_app.ui import controls
 from aoc_app.ui.selection import OpenRun
 from aoc_app.ui.state import Field
 from aoc_app.ui.views.rules.saving import note_images, offer_saving, predictions, say_crossings
-from aoc_app.ui.views.scores.questions import mark_group, prevalence_input
+from aoc_app.ui.views.scores.questions import mark_group, prevalence_input, titled
 from aoc_app.ui.widgets import escape_markdown, show, show_table
 
 _STEPS = range(1, 101)  # a share in percent, or a cost in false alarms
@@ -61,10 +61,8 @@ def _scores(view: OpenRun, split: str, rule: ScreeningRule, title: str) -> Patie
     ]
     whole = pd.DataFrame(rows).assign(split=split, rule=[None, rule.description])
     shown = whole[["decided_by", *(key for key in whole if key.partition("_")[0] in SCREENING)]]
-    shown = shown.rename(
-        columns=lambda key: key[:3].upper() + key[3:] if key[:3] in SCREENING else key
-    )
-    show_table(shown, f"{split} scores under the rule", whole=whole)
+    shown = shown.rename(columns=lambda key: key.replace("auc", "screening_auc"))
+    show_table(shown, f"{split} scores under the rule", whole=whole, cells=titled)
     return Patients.of(rows[1]) if rows[1]["positives"] and rows[1]["negatives"] else None
 
 
@@ -97,7 +95,8 @@ def ask(view: OpenRun) -> None:
             disabled=aim == "miss cost",
             width=170,
         )
-        prevalence_input(view)
+        with st.container(width=210):
+            prevalence_input(view)
     curve, goal = Curve(predictions(view, "val"), view.positive), _goal(aim, step, confidence)
     rule = curve.rule(goal, view.names)
     prevalence = view.questions.prevalence or float(curve.own.mean())

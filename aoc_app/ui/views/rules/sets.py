@@ -2,14 +2,8 @@
 
 import streamlit as st
 
-from aoc_app.analysis.rules.sets import (
-    ASSUMPTION,
-    coverage_table,
-    deferral_text,
-    fit_sets,
-    set_scores,
-    too_few_notes,
-)
+from aoc_app.analysis.rules.sets import fit_sets, too_few_notes
+from aoc_app.analysis.scores.sets import ASSUMPTION, coverage_table, deferral_text, set_scores
 from aoc_app.figures.rules.sets import coverage_and_sizes
 from aoc_app.rules import SetRule
 from aoc_app.ui import controls, downloads
