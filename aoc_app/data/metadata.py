@@ -61,7 +61,8 @@ def described_images(dataset: Dataset, split: str, **more: Any) -> pd.DataFrame:
         "file": dataset.files(split),
         "label": labels,
     }
-    return pd.DataFrame(own | more).join(dataset.metadata(split), rsuffix=" (table)")
+    metadata = dataset.metadata(split).rename(columns={name: f"{name} (table)" for name in more})
+    return pd.DataFrame(own | more).join(metadata)
 
 
 def condition(column: str, value: str | Range) -> str:

@@ -58,7 +58,10 @@ def print_split_scores(scores: "SplitScores", as_json: bool = False) -> None:
         counts = {"images": scores["images"] - scores["leaked"]}
         counts["left_out"] = scores["left_out"] + scores["leaked"]
         rows.append({**scores, **unleaked, **counts, "split": "without leaked"})
-    print_table(rows, ["split", *_OVERALL, "images", "left_out", "passed_over"])
+    cases = ["cases"] if "cases" in scores else []  # patients or lesions
+    for row, part in zip(rows, (scores, unleaked or scores), strict=False):
+        row["cases"] = sum(map(sum, part["confusion"]))
+    print_table(rows, ["split", *_OVERALL, *cases, "images", "left_out", "passed_over"])
     print_table(scores["per_class"], ["name", "support", "precision", "recall", "f1", "auc"])
 
 
