@@ -72,7 +72,12 @@ def _read_or_compute(path: Path, compute: Callable[[], Arrays]) -> Arrays:
     return arrays
 
 
-def cached_arrays(key: object, compute: Callable[[], Arrays]) -> Arrays:
-    """`compute()`, kept under the `repr` of `key` and the version of the code."""
+def cache_file(key: object, shelf: str = "") -> Path:
     name = hashlib.sha256(repr((code_version(), key)).encode()).hexdigest()
-    return _read_or_compute(runs_dir() / ".cache" / f"{name[:32]}.npz", compute)
+    return runs_dir() / ".cache" / shelf / f"{name[:32]}.npz"
+
+
+def cached_arrays(key: object, compute: Callable[[], Arrays], shelf: str = "") -> Arrays:
+    """`compute()`, kept under the `repr` of `key` and the version of the code. Results on a
+    `shelf` of their own are not pushed out by others."""
+    return _read_or_compute(cache_file(key, shelf), compute)

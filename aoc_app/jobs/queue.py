@@ -9,7 +9,7 @@ from typing import Literal
 
 from aoc_app.core.access import require_writable
 from aoc_app.core.files import write_bytes
-from aoc_app.core.paths import python_environment
+from aoc_app.core.paths import python_environment, runs_dir
 from aoc_app.runs.collection.related import same_training
 from aoc_app.runs.collection.series import earlier_runs
 from aoc_app.runs.creating.create import create_run
@@ -28,6 +28,7 @@ from aoc_app.runs.status import (
 )
 
 State = Literal["queued", "running", "stopping", "stopped", "failed", "finished"]
+ACTIVE = "queued", "running", "stopping"
 _submitting = threading.Lock()  # the two clicks of a double click arrive on two threads
 
 
@@ -39,7 +40,7 @@ class Job:
 
     @property
     def active(self) -> bool:
-        return self.state in ("queued", "running", "stopping")
+        return self.state in ACTIVE
 
     def log_tail(self, lines: int = 15) -> str:
         path = self.run.folder / LOG
@@ -47,25 +48,34 @@ class Job:
         return "\n".join(text.splitlines()[-lines:])
 
 
-def job_of(run: Run) -> Job:
-    folder = run.folder
-    state: State
+def state_of(folder: Path) -> State:
+    """Of a job that has not finished."""
     stop = (folder / STOP).exists()
-    if run.record.finished:
-        state = "finished"
-    elif (folder / QUEUED).exists():
-        state = "queued"
-    elif is_running(folder):
-        state = "stopping" if stop else "running"
-    else:
-        state = "stopped" if stop else "failed"
-    return Job(run, state, read_progress(folder))
+    if (folder / QUEUED).exists():
+        return "queued"
+    if is_running(folder):
+        return "stopping" if stop else "running"
+    return "stopped" if stop else "failed"
+
+
+def job_of(run: Run) -> Job:
+    state: State = "finished" if run.record.finished else state_of(run.folder)
+    return Job(run, state, read_progress(run.folder))
+
+
+def trials_dir() -> Path:
+    """A queued trial has a folder here, with the same markers as a run's."""
+    return runs_dir() / ".trials"
+
+
+def job_folders() -> list[Path]:
+    return [*run_folders(), *sorted(trials_dir().glob("*"))]
 
 
 def waiting() -> list[Path]:
-    """The queued runs' folders, the oldest request first."""
+    """The queued jobs' folders, the oldest request first."""
     asked = {}
-    for folder in run_folders():
+    for folder in job_folders():
         try:
             asked[folder] = (folder / QUEUED).stat().st_mtime_ns
         except FileNotFoundError:
@@ -104,10 +114,14 @@ def revive() -> None:
         _start_runner()
 
 
+def enqueue_folder(folder: Path) -> None:
+    write_bytes(folder / QUEUED, b"")
+    _start_runner()
+
+
 def enqueue(run: Run) -> None:
     require_writable("Training")
-    write_bytes(run.folder / QUEUED, b"")
-    _start_runner()
+    enqueue_folder(run.folder)
 
 
 def submit(request: Request) -> Run:
@@ -128,8 +142,12 @@ def submit(request: Request) -> Run:
     return runs[0]
 
 
-def stop(run: Run) -> None:
+def stop_folder(folder: Path) -> None:
     """Asked by a file, since signals differ between systems."""
     require_writable("Stopping a job")
-    write_bytes(run.folder / STOP, b"")
-    (run.folder / QUEUED).unlink(missing_ok=True)
+    write_bytes(folder / STOP, b"")
+    (folder / QUEUED).unlink(missing_ok=True)
+
+
+def stop(run: Run) -> None:
+    stop_folder(run.folder)

@@ -12,8 +12,7 @@ from filelock import FileLock, Timeout
 from aoc_app.core.devices import ALL_GPUS
 from aoc_app.core.errors import UserError
 from aoc_app.core.paths import python_environment
-from aoc_app.jobs.queue import waiting
-from aoc_app.runs.listing import run_folders
+from aoc_app.jobs.queue import job_folders, trials_dir, waiting
 from aoc_app.runs.record import read_record
 from aoc_app.runs.status import (
     LOCK,
@@ -40,6 +39,8 @@ def _lower_priority() -> None:
 
 
 def train_command(folder: Path) -> list[str]:
+    if folder.parent == trials_dir():
+        return [sys.executable, "-m", "aoc_app.jobs.trials", str(folder)]
     launcher = []
     with suppress(UserError):  # the command itself will say what is wrong
         if read_record(folder).requested_device == ALL_GPUS:
@@ -77,11 +78,11 @@ def main() -> None:
     _lower_priority()
     # The wait covers a runner that has just found the queue empty and is about to end.
     with suppress(Timeout), FileLock(runner_lock(), timeout=3):
-        for folder in run_folders():
+        for folder in job_folders():
             if (folder / STARTED).exists() and not is_held(folder / STARTED):  # its runner died
                 (folder / STARTED).unlink(missing_ok=True)
         while queue := waiting():
-            if any(is_held(folder / LOCK) for folder in run_folders()):
+            if any(is_held(folder / LOCK) for folder in job_folders()):
                 time.sleep(0.5)
                 continue
             try:

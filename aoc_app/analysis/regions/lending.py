@@ -38,7 +38,7 @@ INNER = "inner area"
 COLOUR_COLUMN = re.compile(r"region \d+ (brightness|colour cast)")
 
 
-def _same_source(lender: Run, dataset: Dataset) -> bool:
+def same_source(lender: Run, dataset: Dataset) -> bool:
     """Whether most of the validation images were read from where the lender's were."""
     ours, theirs = dataset.info, lender.record.data
     if ours.checksum == theirs.checksum:
@@ -65,7 +65,7 @@ def lender_of(run: Run, dataset: Dataset, named: Run | str | Path | None = None)
         lender = named if isinstance(named, Run) else load_run(named)
         if not lender.offers("regions"):
             raise lender.lacks("regions")
-        same = _same_source(lender, dataset) or _same_by_sight(lender, dataset)
+        same = same_source(lender, dataset) or _same_by_sight(lender, dataset)
         if not same or lender.record.data.channels != data.channels:
             raise UserError(
                 f"{lender.name} cannot lend its regions to {run.name}: it was trained on "
@@ -78,7 +78,7 @@ def lender_of(run: Run, dataset: Dataset, named: Run | str | Path | None = None)
     others.sort(key=lambda r: (r.shipped, r.record.data.size == data.size, r.record.created))
     for other in reversed(others):
         with suppress(UserError, safetensors.SafetensorError):  # its data is gone, or it is damaged
-            if other.record.data.channels == data.channels and _same_source(other, dataset):
+            if other.record.data.channels == data.channels and same_source(other, dataset):
                 safetensors.deserialize(other.weights)  # `check` would load torch
                 region_names(other)
                 return other

@@ -10,6 +10,7 @@ from aoc_app.core.arrays import Groups
 
 Scores = Float[np.ndarray, " image"]
 Own = Bool[np.ndarray, " image"]  # the images of the class
+WORTH_HAVING = 0.05  # a gain
 _UNSEEN = 0.3  # how far the precision of one more image of the class might move
 
 
