@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from scipy.special import logsumexp
 
 from aoc_app.analysis.routing import class_support, grids
 from aoc_app.analysis.routing.parsing import TURN_BINS, accuracy_by_turn, parsing_scores
 from aoc_app.core.arrays import Pixels
-from aoc_app.core.paths import shipped_dir
-from aoc_app.inference.logits import trace_image
+from aoc_app.inference.logits import logits_of, trace_image
 from aoc_app.lesson.networks import RUNS
 from aoc_app.runs.run import load_run
 
@@ -23,6 +22,8 @@ X_RAY_RUNS = {
     "tuned": "pneumoniamnist/aoc-caps-tuned",
     "legible": "pneumoniamnist/aoc-caps-legible",
 }
+
+RARE_RUN, RARE_CLASS = "dermamnist/aoc-caps-tuned", "melanoma"
 
 
 def stored() -> dict[str, Any]:
@@ -37,13 +38,6 @@ def measure_shapes() -> dict[str, Any]:
     return {role: parsing_scores(model, "test") for role, model in models.items()} | {
         "by_turn": {"turns": turns.tolist()} | by_turn
     }
-
-
-def measure_phantoms() -> dict[str, float]:
-    """Macro recall on validation, as a mean over the seeds that were trained."""
-    seeds = pd.read_csv(shipped_dir() / "routing_control.csv", encoding="utf-8")
-    recall = seeds.groupby(seeds.iterations > 1)["recall"].mean()
-    return {"routed": float(recall[True]), "unrouted": float(recall[False])}
 
 
 def measure_x_ray(image: Pixels) -> dict[str, Any]:
@@ -62,3 +56,15 @@ def measure_x_ray(image: Pixels) -> dict[str, Any]:
             "support": np.nan_to_num(class_support(trace, predicted)).tolist(),
         }
     return {"pixels": image[..., 0].tolist(), "maps": maps}
+
+
+def measure_rare_class() -> dict[str, list[float]]:
+    """The log-odds of the rare class for each validation image, in rising order."""
+    run = load_run(RARE_RUN)
+    val, rare = run.dataset()["val"], run.class_names.index(RARE_CLASS)
+    logits = logits_of(run.model, val.images).astype(float)
+    odds = (logits[:, rare] - logsumexp(np.delete(logits, rare, 1), 1)).round(2)
+    return {
+        "positive": np.sort(odds[val.labels == rare]).tolist(),
+        "negative": np.sort(odds[val.labels != rare]).tolist(),
+    }

@@ -9,7 +9,6 @@ from aoc_app.lesson.measured import X_RAY_RUNS
 from aoc_app.lesson.networks import RUNS
 from aoc_app.runs.run import load_run
 
-CREDIT = "X-ray: Kermany et al., by way of PneumoniaMNIST (Yang et al.), CC BY 4.0."
 PHANTOM_RUNS = ("phantoms/aoc-caps-tuned", "phantoms/aoc-caps-legible")
 _ABOUT = {
     "tuned": "Trained as usual",
@@ -22,36 +21,23 @@ def x_ray(measured: dict[str, Any]) -> dict[str, Any]:
     for recipe, found in measured["maps"].items():
         support = np.array(found["support"])
         caption = (
-            f"{_ABOUT[recipe]}. "
-            f"Amber runs from 1 to {support.max():.1f} times the map’s mean. {CREDIT}"
+            f"{_ABOUT[recipe]}. Amber runs from 1 to {support.max():.1f} times the map’s mean."
         )
         amber = ((support - 1) / (support.max() - 1)).clip(0).round(2).tolist()
         kept = {key: found[key] for key in ("start", "step", "classes", "activations")}
         maps.append({"name": recipe, "caption": caption, "amber": amber} | kept)
-    return {"pixels": measured["pixels"], "caption": CREDIT, "maps": maps}
+    return {"pixels": measured["pixels"], "maps": maps}
 
 
-def promises_table() -> dict[str, Any]:
-    """The audits of AOC-Caps under its two recipes, beside that of the lesson's network."""
+def support_shares() -> list[dict[str, Any]]:
+    """How much of each network's map lies on true parts, and how much would by chance."""
 
-    def row(label: str, measure: str, runs: Any, *, chance: bool = False) -> list[str]:
-        found = [audit(load_run(name)).measures[measure] for name in (*runs, RUNS["capsules"])]
-        return [label, *(f"{each.chance if chance else each.value:.2f}" for each in found)]
+    def row(name: str, run: str) -> dict[str, Any]:
+        found = audit(load_run(run)).measures["support_share"]
+        return {"name": name, "share": round(found.value, 3), "chance": round(found.chance or 0, 3)}
 
-    chest = X_RAY_RUNS.values()
-    on_x_rays = [
-        row("Activation, true class", "true_activation", chest),
-        row("Activation, absent class", "absent_activation", chest),
-        row("Share held by the tree", "tree_share", chest),
+    phantoms = [row(*pair) for pair in zip(X_RAY_RUNS, PHANTOM_RUNS, strict=True)]
+    return [
+        {"title": "AOC-Caps, on Phantoms", "rows": phantoms},
+        {"title": "The network of steps 1–9, on Shapes", "rows": [row("taught", RUNS["capsules"])]},
     ]
-    on_phantoms = [
-        row("Amber that lies on a part", "support_share", PHANTOM_RUNS),
-        row("The same, by chance", "support_share", PHANTOM_RUNS, chance=True),
-    ]
-    return {
-        "columns": [*X_RAY_RUNS, "steps 1–9"],
-        "groups": [
-            {"title": "AOC-Caps on X-rays", "rows": on_x_rays},
-            {"title": "AOC-Caps on Phantoms", "rows": on_phantoms},
-        ],
-    }

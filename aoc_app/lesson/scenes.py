@@ -72,6 +72,8 @@ SCENES: dict[str, Scene] = {
         part("drop", 17, 20, 160, 1.2),
     ],
     "house and strays": [*_crooked(whole("house", 14, 22, -10)), *_STRAYS],
+    "small house": whole("house", 22, 26),
+    "house and a stray": [*whole("house", 22, 26), part("drop", 41, 8, 100)],
     "turned boat": whole("boat", 24, 24, 150),
     "boat and strays": [
         *whole("boat", 21, 27, 150),
@@ -82,6 +84,7 @@ SCENES: dict[str, Scene] = {
     "house and boat": [*whole("house", 13, 17, -10, 1), *whole("boat", 33, 33, 10, 1)],
     # The rocket's nose lies 6 pixels from where the fish's tail belongs.
     "one triangle for two": [*whole("rocket", 15, 24, 90, 1), *whole("fish", 36.6, 24, 0, 1)[1:]],
+    "boat in a corner": whole("boat", 14, 34, 180),
     "boat in pieces": [
         part("triangle", 40, 40, 90),
         part("block", 9, 8, 0),

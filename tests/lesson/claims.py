@@ -26,5 +26,7 @@ class Claims:
 
     def assert_complete(self):
         found = self.sentences()
-        assert [s for s in found if not s.startswith(tuple(self.openings))] == []
-        assert [o for o in self.openings if not any(s.startswith(o) for s in found)] == []
+        unchecked = [s for s in found if not s.startswith(tuple(self.openings))]
+        assert not unchecked, unchecked
+        gone = [o for o in self.openings if not any(s.startswith(o) for s in found)]
+        assert not gone, gone

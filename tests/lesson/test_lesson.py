@@ -7,9 +7,11 @@ import pytest
 
 from aoc_app import load_dataset, load_run
 from aoc_app.analysis.routing.parsing import accuracy_by_turn, parsing_scores
+from aoc_app.lesson.chapters import CHAPTERS
 from aoc_app.lesson.exercise import load_exercise
 from aoc_app.lesson.measured import measure_x_ray, stored
 from aoc_app.lesson.networks import RUNS
+from aoc_app.lesson.page import course
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -85,3 +87,16 @@ def test_the_notebooks_solutions_pass_and_route_as_the_model_does(capsys):
 def test_a_students_mistake_is_named(right, wrong, message):
     with pytest.raises(AssertionError, match=message):
         exec(solved_notebook().replace(right, wrong), {})
+
+
+@pytest.mark.parametrize("name", CHAPTERS)
+def test_a_chapter_stands_alone_and_ends_with_a_prediction(name):
+    (chapter,) = course((name,))["chapters"]
+    last = chapter["steps"][-1]
+    assert last["question"] and 0 <= last["right"] < len(last["choices"]) > 1
+    page = chapter["page"]
+    assert page["address"].partition("?")[0] == page["name"].lower()
+    assert (DOCS.parent / "pages" / f"{page['name'].lower()}.py").exists()
+    for step in chapter["steps"]:
+        assert step["caption"] or step["frames"]
+        assert not re.search(r"\b(Drag|Click|Press|Tab)\b", step["caption"]), "it is saved"

@@ -19,7 +19,7 @@ from aoc_app.data.shapes.scenes import NONE
 from aoc_app.data.shapes.splits import split_scenes
 from aoc_app.inference.logits import logits_of, trace_image
 from aoc_app.layers.parts import PARTS
-from aoc_app.lesson.measured import X_RAY_RUNS, measure_phantoms, stored
+from aoc_app.lesson.measured import X_RAY_RUNS, stored
 from aoc_app.lesson.networks import RUNS
 from aoc_app.lesson.scenes import SCENES, part, pixels_of, whole
 from tests.lesson.claims import Claims
@@ -31,10 +31,10 @@ MEASURED = stored()
 NO_CLAIM = [
     "The next step", "Drag ", "A bar is", "A unit in a CNN", "A capsule gives", "“What is it",
     "That guess is", "The ghost is the object", "Click ", "Now all four", "Each ghost has",
-    "The white house is", "The dashed ring", "Routing has to", "An object’s presence is",
+    "The white house is", "The spread is how", "Routing has to", "An object’s presence is",
     "Then the M-step runs", "The two steps take", "That is a parse tree", "A line is as",
     "Objects with an activation", "The lines show", "Each bar is", "Do not count", "A capsule is",
-    "Of one that was not", "By keyboard", "White is their mean", "Result: ", "Round 3: ",
+    "White is their mean", "Result: ", "Round 3: ", "An arrow is", "A chest X-ray", "The outline",
 ]  # fmt: skip
 CLAIMS = Claims("routing", NO_CLAIM)
 WORDS, checks = CLAIMS.words, CLAIMS.checks
@@ -103,7 +103,7 @@ def test_every_sentence_is_checked_or_claims_nothing():
 
 
 @checks("Two small networks", "In all of them", "One is an ordinary", "The control is the same")
-@checks("They were taught", "This network was taught", "This is the lesson’s network")
+@checks("They were taught", "This is the lesson’s network")
 def test_the_three_networks_were_trained_alike():
     records = [run(role).record for role in RUNS]
     assert len({(r.data, r.training, r.seed, r.train_counts, r.started_from) for r in records}) == 1
@@ -182,19 +182,23 @@ def test_strays_pull_the_first_mean_away():
     assert alone.spread[0, HOUSE] < among.spread[0, HOUSE] / 2
 
 
-@checks("Its mass is how much", "The activation is high only", "Its mass grows", "In round 1 it")
+@checks("Its mass is how much", "The activation is high only", "Its mass grows")
+@checks("Its spread falls", "Few votes may agree")
 def test_the_house_switches_on_as_its_mass_grows():
     found = routed(scene_of(6))
     assert found.shares[0, :, HOUSE] == pytest.approx(1 / 6)
     assert found.shares[-1, :, HOUSE].min() > 0.95
     assert found.activation[0, HOUSE] < 0.1 and found.activation[-1, HOUSE] > 0.9
     router = run("capsules").model.objects.routing
+    mass, spread = found.mass[:, HOUSE], found.spread[:, HOUSE]
+    scatter = spread**2 - router.variance_prior / mass
+    assert spread[-1] < 0.7 * spread[0] and scatter[-1] == pytest.approx(scatter[0], rel=0.05)
     for mass, spread, on in [(4, 0.15, True), (1, 0.15, False), (4, 0.7, False)]:
         moments = torch.full((6,), float(mass)), torch.zeros(6, 6), torch.full((6, 6), spread**2)
         assert ((router.activate(moments)[0] > 0) == on).all()
 
 
-@checks("In the E-step", "It gives most to", "The strays’ ghosts fade", "As the strays lose")
+@checks("In the E-step", "It gives most to", "It keeps its own four", "As the strays lose")
 @checks("A stray must go", "Round 2: ", "The mean follows", "Round 4: ", "Round 5: ")
 def test_routing_sets_the_strays_aside():
     found, true = routed(scene_of(7)), pose_of(part("flag", 14, 22, -10))
@@ -238,7 +242,6 @@ def test_the_control_knows_a_turned_boat_but_fails_among_strays_and_on_two():
     "But nobody tells",
     "Amber marks",
     "On Phantoms, a",
-    "Routing s",
     "The legible recipe",
 )
 def test_what_survives_in_aoc_caps():
@@ -254,20 +257,17 @@ def test_what_survives_in_aoc_caps():
     taught = legible.measures["support_auc"]
     assert legible.taught_contrast and taught.value > taught.chance + 0.1
     assert taught.value < legible.measures["contrast_auc"].value + 0.05
-    recall = measure_phantoms()
-    assert recall == pytest.approx(MEASURED["phantoms"], abs=1e-4)
-    assert recall["routed"] > recall["unrouted"] + 0.03
 
 
-@checks("It does not always help")
-def test_further_rounds_add_nothing_to_region_capsules():
+@checks("The chapter “A real lesion”")
+def test_region_capsules_outline_lesions():
     dice = pd.read_csv(shipped_dir() / "region_controls.csv").groupby("control")["dice"].mean()
-    assert dice["one iteration"] > max(dice["seven regions"] - 0.005, 0.75)
+    assert dice["seven regions"] > 0.75
 
 
-@checks("No: it can be anywhere", "Only how its parts")
+@checks("Yes: it can be anywhere", "Only how its parts")
 def test_a_boat_can_be_built_anywhere():
-    assert active(scene_of(11)) == []
+    assert active(scene_of(11)) == [] and active(scene_of(11, "Build it in a corner")) == [BOAT]
     for x, y, turn in [(24, 24, 0), (14, 14, 90), (34, 33, -135), (14, 34, 180)]:
         assert active(whole("boat", x, y, turn)) == [BOAT]
 

@@ -1,5 +1,6 @@
 """Routing by agreement: the Shapes networks, their scenes, and AOC-Caps's map of an X-ray."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from aoc_app.data.shapes.geometry import BACKGROUND, COLOURS, OBJECTS, OUTLINES,
 from aoc_app.data.shapes.scenes import TRAINED_TURN
 from aoc_app.layers.parts import PARTS, UNIT
 from aoc_app.lesson.measured import stored
-from aoc_app.lesson.medical import promises_table, x_ray
+from aoc_app.lesson.medical import support_shares, x_ray
 from aoc_app.lesson.networks import browser_networks
 from aoc_app.lesson.scenes import SCENES, whole
 
@@ -30,6 +31,7 @@ def _shapes() -> dict[str, Any]:
     return sizes | {"background": BACKGROUND, "parts": parts, "objects": objects}
 
 
+@cache
 def data() -> dict[str, Any]:
     measured = stored()
     return {
@@ -37,7 +39,7 @@ def data() -> dict[str, Any]:
         "networks": browser_networks(),
         "measured": {key: measured[key] for key in ("capsules", "control", "cnn", "by_turn")},
         "xRay": x_ray(measured["x_ray"]),
-        "promises": promises_table(),
+        "support": support_shares(),
     }
 
 

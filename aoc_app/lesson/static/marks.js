@@ -1,5 +1,7 @@
 // Pieces of SVG, as text, that the chapters share.
 
+import { degrees } from "./maths.js";
+
 export const STAGE = 480; // the side of the stage
 export const PANEL = { width: 420, height: 480 };
 export const INK = "currentColor";
@@ -79,4 +81,12 @@ export function pixelImage(pixels, x, y, side) {
     height: side,
     style: "image-rendering:pixelated",
   });
+}
+
+export function arrow(x1, y1, x2, y2, colour, width, look = {}) {
+  const length = Math.hypot(x2 - x1, y2 - y1);
+  const head = Math.min(3 * width, length);
+  const shaft = rule(0, 0, length - head, 0, { stroke: colour, stroke_width: width });
+  const tip = tag("path", { d: `M${length} 0l${-head} ${0.55 * head}v${-1.1 * head}z`, fill: colour });
+  return placed({ x: x1, y: y1, turn: degrees(y2 - y1, x2 - x1) }, shaft + tip, look);
 }

@@ -16,3 +16,6 @@ export function softmax(scores) {
 
 /** Bytes from base64. */
 export const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+
+/** The function that takes `from` to `to`, each a pair of ends. */
+export const linear = (from, to) => (value) => mix(...to, (value - from[0]) / (from[1] - from[0]));

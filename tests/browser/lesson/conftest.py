@@ -1,6 +1,9 @@
 import pytest
+from driver import PROJECTOR
 
 from aoc_app.lesson.page import lesson_file
+
+PHONE = {"width": 390, "height": 664}  # what Safari's bars leave of an iPhone's screen
 
 
 @pytest.fixture(scope="session")
@@ -15,7 +18,7 @@ def file(tmp_path_factory):
 def offline(browser, file):
     """A tab on the course, with no server and no network, that must raise no script error."""
     errors = []
-    with browser.new_context(viewport={"width": 1280, "height": 720}, offline=True) as context:
+    with browser.new_context(viewport=PROJECTOR, offline=True) as context:
         context.on("weberror", lambda event: errors.append(event.error))
         page = context.new_page()
         page.goto(file)

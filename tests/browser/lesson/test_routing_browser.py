@@ -1,8 +1,9 @@
+import re
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from driver import PROJECTOR
+from driver import open_page
 from PIL import Image
 from playwright.sync_api import expect
 from scipy.special import expit
@@ -14,6 +15,8 @@ from aoc_app.lesson.networks import RUNS
 from aoc_app.lesson.scenes import SCENES, Part, pixels_of
 from aoc_app.lesson.steps import read_words
 from tests.browser.browsing import button, downloaded
+from tests.browser.lesson.conftest import PHONE
+from tests.lesson.test_dynamic_claims import dynamic
 
 STEPS = read_words("routing").steps
 COMPUTE = """([role, scenes]) => {
@@ -25,11 +28,11 @@ COMPUTE = """([role, scenes]) => {
     return { pixels: [...pixels], ...runNetwork(network, pixels) };
   });
 }"""
-OVERFLOW = """(root) => [...root.querySelectorAll('header, .words, .stage, .panel text, footer')]
-  .filter((each) => {
-    const { bottom, left, right } = each.getBoundingClientRect();
-    return bottom > innerHeight || left < 0 || right > innerWidth;
-  }).map((each) => each.textContent)"""
+DYNAMIC = """(scenes) => {
+  const look = modules["routing/chapter.js"].createViewer(course.data);
+  const { routeByAgreement } = modules["dynamic/agreement.js"];
+  return scenes.map((scene) => routeByAgreement(look({ state: { scene } }).found).iterations);
+}"""
 
 
 def at(page, x, y):
@@ -123,7 +126,7 @@ def test_a_drag_in_the_app_needs_no_server_and_survives_a_reload(page, app):
     expect(page.locator(".lesson h1")).to_contain_text("4. ")
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     expect(page.get_by_test_id("stSidebar")).to_be_hidden()
-    assert page.locator(".lesson").evaluate(OVERFLOW) == []
+    page.get_by_role("tab", name="Lesson").click()  # it would take the arrow keys, but for the drag
     sent.clear()
     pull_the_house_apart(page)
     page.wait_for_url("**scene4=*")
@@ -137,6 +140,10 @@ def test_a_drag_in_the_app_needs_no_server_and_survives_a_reload(page, app):
     expect(page.locator(".lesson h1")).to_contain_text("4. ")
     assert numbers(page) == seen and house(page) < 0.5
     assert downloaded(page, offer).read().startswith(b"<!doctype html>")
+    open_page(page, "Paper")
+    open_page(page, "Lab")
+    expect(page.locator(".lesson h1")).to_contain_text("4. ")
+    assert numbers(page) == seen
     page.get_by_role("tab", name="Playground").click()
     expect(page.locator(".lesson h1")).to_have_text("Playground")
 
@@ -162,41 +169,69 @@ def test_the_knob_the_keyboard_and_the_buttons(offline, file):
     expect(offline.locator("[data-part]")).to_have_count(3)
     button(offline, "Remove").click()
     expect(offline.locator("[data-part]")).to_have_count(2)
+    offline.mouse.click(*at(offline, 8, 8))
+    offline.keyboard.press("Delete")
+    expect(offline.locator("[data-part]")).to_have_count(1)
 
 
-def test_a_finger_drags_a_part(browser, file):
-    with browser.new_context(viewport=PROJECTOR, has_touch=True, offline=True) as context:
+def test_a_finger_drags_a_part_and_elsewhere_scrolls(browser, file):
+    def swipe(*places):
+        points = [[dict(zip("xy", at(page, *place), strict=True))] for place in places]
+        kinds = ["touchStart", *["touchMove"] * (len(places) - 1), "touchEnd"]
+        for kind, touching in zip(kinds, [*points, []], strict=True):
+            cdp.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touching})
+
+    with browser.new_context(viewport=PHONE, has_touch=True, offline=True) as context:
         page = context.new_page()
-        page.goto(f"{file}#step=2&scene2=1_10_10_0_1.1")
+        page.goto(f"{file}#step=2&scene2=1_30_30_0_1.1")
         cdp = context.new_cdp_session(page)
-        for kind, places in [("Start", [10]), ("Move", [20]), ("Move", [30]), ("End", [])]:
-            points = [dict(zip("xy", at(page, p, p), strict=True)) for p in places]
-            cdp.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
-        page.wait_for_url("**scene2=1_30_30_*")
+        swipe((30, 30), (20, 20), (10, 10))
+        page.wait_for_url("**scene2=1_10_10_*")
+        assert page.evaluate("scrollY") == 0
+        swipe((40, 40), (40, 25), (40, 10))
+        page.wait_for_function("scrollY > 20")
 
 
-def test_every_step_fits_a_projector_and_survives_an_empty_or_crowded_scene(offline, file):
+def test_the_steps_survive_a_damaged_empty_or_crowded_scene(offline, file):
     crowd = "*".join(
         f"{i % 4}_{6 + 12 * (i % 4)}_{8 + 15 * (i // 4)}_{40 * i}_1" for i in range(12)
     )
+    ids = [*range(1, 12), *(f"-dynamic{n}" for n in range(1, 4))]
     for scene in ["damaged", "", crowd]:
-        keys = "&".join(f"answer{n}=1&scene{n}={scene}&frame{n}=99" for n in range(1, 12))
+        keys = "&".join(f"answer{n}=1&scene{n}={scene}&frame{n}=99" for n in ids)
         offline.goto(f"{file}#step=-3&{keys}")
-        for step in STEPS:
-            expect(offline.locator("h1")).to_contain_text(step.title)
-            assert offline.locator(".lesson").evaluate(OVERFLOW) == []
-            assert "NaN" not in offline.locator(".lesson").inner_html()
+        for step in [*STEPS, *read_words("dynamic").steps[:3]]:
+            assert step.title in offline.locator("h1").text_content()
+            assert not re.search("NaN|undefined", offline.locator(".lesson").inner_html())
             offline.keyboard.press("ArrowRight")
 
 
-def test_play_runs_to_the_result_and_the_figure_saves_with_its_caption(offline, file):
-    offline.clock.install()
+def test_the_browser_routes_by_agreement_as_pytorch_does(offline):
+    scenes = [scene for scene in SCENES.values() if scene]
+    results = offline.evaluate(DYNAMIC, [[p._asdict() for p in scene] for scene in scenes])
+    for scene, rounds in zip(scenes, results, strict=True):
+        found = [[each["activation"] for each in step["objects"]] for step in rounds]
+        np.testing.assert_allclose(found, dynamic(scene).presence, atol=0.005, rtol=0)
+
+
+def test_play_pauses_and_runs_to_the_result_and_the_figure_saves_with_its_caption(offline, file):
+    offline.clock.install(time=0)
     offline.emulate_media(reduced_motion="reduce")
     offline.goto(f"{file}#step=7")
+    offline.clock.pause_at(3600)
     button(offline, "Play").click()
-    offline.clock.run_for(12_000)
+    offline.clock.run_for(2_500)
+    button(offline, "Pause").click()
+    offline.clock.run_for(4_000)
+    expect(offline.locator(".caption")).to_contain_text("Round 2")
+    button(offline, "Play").click()
+    offline.clock.run_for(8_000)
+    offline.clock.resume()
     result = STEPS[6].frames[-1]
     expect(offline.locator(".caption")).to_have_text(result)
     svg = ElementTree.parse(downloaded(offline, button(offline, "Save as SVG"))).getroot()
     assert result in " ".join(svg.itertext())
     assert Image.open(downloaded(offline, button(offline, "Save as PNG"))).width > 1800
+    offline.goto(f"{file}#step=1")
+    svg = ElementTree.parse(downloaded(offline, button(offline, "Save as SVG"))).getroot()
+    assert STEPS[0].caption in " ".join(svg.itertext()) and "Drag" not in " ".join(svg.itertext())

@@ -4,7 +4,9 @@
 import { ACCENT, BOLD, INK, ORANGE, PANEL, bar, box, choice, each, fixed } from "../marks.js";
 import { heading, label, note, percent, pixelImage, placed, rgb, rule, tag } from "../marks.js";
 import { inPixels, objectIcon, partColour, partIcon, solidPart } from "./shapes.js";
-import { capsuleOf, contenders, iterationAt, voteGhost } from "./stage.js";
+import { AMBER, capsuleOf, contenders, iterationAt, voteGhost } from "./stage.js";
+
+const EMPTY = 0.05; // an object with less mass than this has no spread worth showing
 
 const angle = (turn) => `${fixed(turn, 0)}°`;
 const rowHeight = (rows, room, most) => Math.min(room / rows, most);
@@ -23,14 +25,14 @@ function capsuleIcon({ shapes, found }, i, x, y, side) {
 }
 
 /** Each object's activation under one or two networks, given as [title, activations, colour]. */
-function activationBars(view, top, ...networks) {
+export function activationBars(view, top, ...networks) {
   const width = 320 / networks.length;
   return (
     each(view.shapes.objects, (_, j) => objectRow(view, j, top + 42 + 33 * j)) +
     each(networks, ([title, activations, colour], k) => {
       const x = 104 + width * k;
       const bars = each(activations, (value, j) =>
-        bar(x, top + 42 + 33 * j, width - 6, value, colour),
+        bar(x, top + 42 + 33 * j, width - 12, value, colour),
       );
       return heading(x, top + 12, title) + bars;
     })
@@ -171,49 +173,61 @@ function allVoters(view) {
   );
 }
 
+/** The votes' places in pixels, and their mean. The angles are averaged in the same way. */
 function meanTable(view) {
   const { shapes, found, state } = view;
-  const { assignment, objects } = iterationAt(view);
-  const { mean, spread, mass } = objects[state.object];
-  const [xs, height] = [[170, 256, 326, 410], rowHeight(found.parts.length, 280, 38)];
-  const poseTexts = (entries) => {
-    const { x, y, turn } = inPixels(shapes, entries);
-    return [fixed(x, 0), fixed(y, 0), angle(turn)];
+  const { mean, spread } = iterationAt(view).objects[state.object];
+  const [xs, height] = [[250, 340], rowHeight(found.parts.length, 290, 44)];
+  const place = (entries) => {
+    const { x, y } = inPixels(shapes, entries);
+    return [fixed(x, 0), fixed(y, 0)];
   };
   const end = 66 + height * found.parts.length;
   const selected = capsuleOf(view, view.scene[state.part]);
+  const title = heading(0, 12, `Where each part puts the ${shapes.objects[state.object].name}`);
+  if (!found.parts.length) return title;
   return (
-    heading(0, 12, `Votes for the ${shapes.objects[state.object].name}`) +
-    titles(xs, 48, ["weight", "x", "y", "angle"]) +
-    each(found.parts, ({ presence }, i) => {
+    title +
+    titles(xs, 48, ["x", "y"]) +
+    each(found.parts, ({ kind }, i) => {
       const y = 62 + height * (i + 0.5);
-      const weight = fixed(assignment[i][state.object] * presence);
       return (
         (i === selected ? highlight(y, height) : "") +
-        capsuleIcon(view, i, 19, y, Math.min(height - 2, 32)) +
-        cells(xs, y, [weight, ...poseTexts(found.votes[i][state.object])])
+        capsuleIcon(view, i, 22, y, Math.min(height - 2, 34)) +
+        label(50, y, shapes.parts[kind].name) +
+        cells(xs, y, place(found.votes[i][state.object]))
       );
     }) +
     rule(0, end + 2, PANEL.width, end + 2, { stroke: INK }) +
-    label(6, end + 20, "Mean", "start", BOLD) +
-    cells(xs.slice(1), end + 20, poseTexts(mean), BOLD) +
-    label(6, end + 54, "Spread") +
-    label(xs.at(-1), end + 54, `${fixed(spread)}, over place and angle`, "end") +
-    note(0, 466, `weight = share × presence, and the weights add up to ${fixed(mass)}`)
+    label(6, end + 26, "Mean", "start", BOLD) +
+    cells(xs, end + 26, place(mean), BOLD) +
+    label(6, end + 66, "Spread", "start", BOLD) +
+    label(xs[1], end + 66, fixed(spread), "end", BOLD)
   );
 }
 
 function activationSum({ data, shapes, state }, { mass, spread, logit, activation }) {
-  const { betaA, betaU, gain } = data.networks.capsules.em;
-  const j = state.object;
+  const { betaA, betaU, gain, prior } = data.networks.capsules.em;
+  const [j, { name }] = [state.object, shapes.objects[state.object]];
+  if (mass < EMPTY) {
+    return (
+      heading(0, 322, `The ${name} holds no part`) +
+      label(0, 352, "So it has no spread to measure,") +
+      label(0, 376, `and its activation rests at ${fixed(activation)}.`)
+    );
+  }
   const signed = (value) => `${value < 0 ? "−" : "+"} ${fixed(Math.abs(value))}`;
   const cost = `${fixed(mass)} × (ln ${fixed(spread)} ${signed(betaU[j])})`;
+  const scatter = fixed(spread ** 2 - prior / mass, 3);
+  const small = { font_size: 15 };
   return (
-    heading(0, 322, `The ${shapes.objects[j].name}’s activation`) +
-    label(0, 354, "= sigmoid(β₁ − λ × mass × (ln spread + β₂))") +
-    label(0, 384, `= sigmoid(${fixed(betaA[j])} − ${fixed(gain)} × ${cost})`) +
-    label(0, 414, `= sigmoid(${fixed(logit)}) = ${fixed(activation)}`, "start", BOLD) +
-    note(0, 452, "β₁, β₂ and λ are learned.")
+    heading(0, 302, "spread² = scatter + doubt ÷ mass") +
+    label(0, 328, `${fixed(spread)}² = ${scatter} + ${prior} ÷ ${fixed(mass)}`, "start", small) +
+    heading(0, 368, "activation") +
+    label(0, 394, "= sigmoid(β₁ − λ × mass × (ln spread + β₂))", "start", small) +
+    label(0, 418, `= sigmoid(${fixed(betaA[j])} − ${fixed(gain)} × ${cost})`, "start", small) +
+    label(0, 442, `= sigmoid(${fixed(logit)}) = ${fixed(activation)}`, "start", small) +
+    note(0, 468, "β₁, β₂ and λ are learned. The doubt is fixed.")
   );
 }
 
@@ -222,12 +236,12 @@ function activationTable(view) {
   const { objects } = iterationAt(view);
   const xs = [165, 240];
   const rows = each(objects, ({ mass, spread, activation }, j) => {
-    const y = 48 + 42 * j;
+    const y = 44 + 40 * j;
     const clickable = box(0, y - 20, PANEL.width, 40, { fill: "transparent" });
     const content =
       (j === state.object ? highlight(y, 40) : clickable) +
       objectRow(view, j, y) +
-      cells(xs, y, [fixed(mass), mass < 0.005 ? "–" : fixed(spread)]) +
+      cells(xs, y, [fixed(mass), mass < EMPTY ? "–" : fixed(spread)]) +
       bar(262, y, 156, activation);
     return choice("object", j, `Show the ${shapes.objects[j].name}`, content);
   });
@@ -266,6 +280,26 @@ function shareTable(view) {
         box(x - 31, 30, width, end - 28, frame);
       return choice("object", j, `Show the votes for the ${name}`, content);
     })
+  );
+}
+
+/** How much of each part the chosen object holds. */
+function shareBars(view) {
+  const { shapes, found, state } = view;
+  const { assignment, objects } = iterationAt(view);
+  const { name } = shapes.objects[state.object];
+  const height = rowHeight(found.parts.length, 340, 48);
+  const end = 40 + height * found.parts.length;
+  return (
+    heading(0, 12, `The share that each part gives the ${name}`) +
+    each(found.parts, (_, i) => {
+      const y = 36 + height * (i + 0.5);
+      const icon = capsuleIcon(view, i, 19, y, Math.min(height - 2, 36));
+      return icon + bar(50, y, 366, assignment[i][state.object]);
+    }) +
+    heading(0, end + 26, `The ${name}’s activation`) +
+    objectIcon(shapes, state.object, 19, end + 66, 36) +
+    bar(50, end + 66, 366, objects[state.object].activation, ORANGE)
   );
 }
 
@@ -313,14 +347,21 @@ function promises({ data, state }) {
       (name, j) => label(0, 44 + 30 * j, name) + bar(110, 44 + 30 * j, 304, activations[j]),
     );
   if (!state.answer) return bars;
-  const { columns, groups } = data.promises;
-  let top = 116;
-  const tables = each(groups, ({ title, rows }) => {
-    const drawn = heading(0, top + 12, title) + table(top + 38, [262, 332, 418], columns, rows, 30);
-    top += 72 + 30 * rows.length;
-    return drawn;
+  let y = 146;
+  const groups = each(data.support, ({ title, rows }) => {
+    const drawn = note(0, (y += 36), title);
+    return (
+      drawn +
+      each(rows, ({ name, share, chance }) => {
+        y += 32;
+        const x = 110 + 262 * chance;
+        const tick = rule(x, y - 13, x, y + 13, { stroke: INK, stroke_width: 2.5 });
+        return label(0, y, name) + bar(110, y, 304, share, AMBER) + tick;
+      })
+    );
   });
-  return bars + tables;
+  const title = heading(0, 146, "Amber on true parts, where they are known");
+  return bars + title + groups + note(110, y + 36, "The upright line is chance.");
 }
 
 function activations(view) {
@@ -339,6 +380,7 @@ export const PANELS = {
   allVoters,
   meanTable,
   activationTable,
+  shareBars,
   shareTable,
   tree,
   againstControl,

@@ -3,12 +3,13 @@
 // Each layer takes a view: { data, shapes, step, state, scene, pixels, found, frame, run }.
 // `found` is what parts-caps gave, and `frame` an iteration, which is fractional while it animates.
 
-import { STAGE, box, each, label, pixelImage, placed, rgb, rule, tag } from "../marks.js";
+import { STAGE, arrow, box, each, label, pixelImage, placed, rgb, rule, tag } from "../marks.js";
 import { clamp, mix, radians } from "../maths.js";
 import { ghost, inPixels, partColour, partPath, solidObject, solidPart } from "./shapes.js";
 
 const KNOB = 8.5; // pixels from a part's centre to the knob that turns it
-const [WHITE, AMBER] = ["#fff", "#ffb000"];
+const WHITE = "#fff";
+export const AMBER = "#ffb000";
 
 const mixAll = (a, b, share) => a.map((entry, h) => mix(entry, b[h], share));
 
@@ -48,8 +49,8 @@ function outlines({ shapes, found }) {
 
 function arrows({ shapes, found }) {
   const look = { d: "M0 0V-5M-1 -3.8L0 -5L1 -3.8", fill: "none", stroke: WHITE, stroke_width: 0.3 };
-  const arrow = tag("path", look) + tag("circle", { r: 0.5, fill: WHITE });
-  return each(found.parts, ({ pose }) => placed(inPixels(shapes, pose), arrow));
+  const mark = tag("path", look) + tag("circle", { r: 0.5, fill: WHITE });
+  return each(found.parts, ({ pose }) => placed(inPixels(shapes, pose), mark));
 }
 
 /** Part i's vote for an object, in the part's colour. */
@@ -83,30 +84,53 @@ function routedVotes(view) {
   });
 }
 
+/** Each vote as an arrow at its ghost's centre, which fades with its share. */
+export function voteArrows(view, size = 1) {
+  const { shapes, found, state } = view;
+  const { shares, mean, merged } = between(view, state.object);
+  return each(shares, (share, i) => {
+    const colour = partColour(shapes, found.parts[i].kind);
+    const vote = mixAll(found.votes[i][state.object], mean, share > 0.5 ? merged : 0);
+    const [from, to] = [found.parts[i].pose, vote].map((pose) => inPixels(shapes, pose));
+    const dotted = { stroke: colour, stroke_width: 0.2, stroke_dasharray: "0.3 0.5" };
+    const mark =
+      tag("circle", { r: 1, fill: rgb(shapes.background) }) +
+      arrow(0, 0, 0, -4, colour, 0.45) +
+      tag("circle", { r: 0.75, fill: colour });
+    return tag(
+      "g",
+      { opacity: Math.min(0.15 + 2.1 * Math.sqrt(share), 1) },
+      (size > 1 ? "" : rule(from.x, from.y, to.x, to.y, dotted)) + placed({ ...to, scale: size }, mark),
+    );
+  });
+}
+
+/** An object that holds no part has no mean to draw. */
+const held = (view) => Math.min(iterationAt(view).objects[view.state.object].mass * 3, 1);
+
+export function spreadRing(view) {
+  const { mean, spread, merged } = between(view, view.state.object);
+  const { x, y } = inPixels(view.shapes, mean);
+  const dashed = { fill: "none", stroke: WHITE, stroke_width: 1.5, stroke_dasharray: "5 4" };
+  const look = { ...dashed, vector_effect: "non-scaling-stroke", opacity: held(view) * (1 - merged) };
+  return tag("circle", { cx: x, cy: y, r: view.shapes.unit * spread, ...look });
+}
+
 function meanGhost(view) {
   const { shapes, state } = view;
-  const { mean, spread, merged } = between(view, state.object);
+  const { mean, merged } = between(view, state.object);
   const pose = inPixels(shapes, mean);
-  const dashed = { fill: "none", stroke: WHITE, stroke_width: 0.2, stroke_dasharray: "0.7 0.5" };
-  const opacity = Math.min(iterationAt(view).objects[state.object].mass * 3, 1);
-  const whole = ghost(shapes, state.object, pose, WHITE, { stroke_width: 3.5, fill_opacity: 0.05 });
-  const ring = tag("circle", {
-    cx: pose.x,
-    cy: pose.y,
-    r: shapes.unit * spread,
-    ...dashed,
-    opacity: 1 - merged,
-  });
+  const look = { stroke_width: 2.5, fill_opacity: 0.05, opacity: held(view) };
   const { activation } = iterationAt(view).objects[state.object];
   const solid = placed(pose, solidObject(shapes, state.object), { opacity: merged * activation });
-  return solid + tag("g", { opacity }, whole + ring);
+  return solid + ghost(shapes, state.object, pose, WHITE, look);
 }
 
 /** The objects that are active or in doubt. */
-export function contenders({ found }) {
+export function contenders({ found, least = 0.15 }) {
   return found.iterations
     .at(-1)
-    .objects.flatMap(({ activation }, j) => (activation > 0.15 ? j : []));
+    .objects.flatMap(({ activation }, j) => (activation > least ? j : []));
 }
 
 function wholes(view) {
@@ -117,7 +141,7 @@ function wholes(view) {
     const top = pose.y - 14 * pose.scale;
     const name = {
       x: clamp(pose.x, 5, shapes.size - 5),
-      y: top > 2 ? top : pose.y + 14 * pose.scale,
+      y: clamp(top > 2 ? top : pose.y + 14 * pose.scale, 2, shapes.size - 2),
     };
     const edges = each(found.parts, (part, i) => {
       const { x, y } = inPixels(shapes, part.pose);
@@ -170,12 +194,14 @@ const LAYERS = {
   selectedVote,
   allVotes,
   routedVotes,
+  voteArrows,
+  spreadRing,
   meanGhost,
   wholes,
   guide,
   xRay,
 };
-const GHOSTS = ["allVotes", "routedVotes"]; // the parts are dimmed under these
+const DIMMING = { allVotes: 0.55, routedVotes: 0.55, voteArrows: 0.45 }; // of the parts under these
 
 /** What can be grabbed: each part, and a knob on the selected one. They are not saved. */
 function handles({ shapes, scene, state }) {
@@ -223,7 +249,7 @@ function handles({ shapes, scene, state }) {
 
 export function drawStage(view) {
   const { shapes, scene, step } = view;
-  const opacity = step.show.layers.some((layer) => GHOSTS.includes(layer)) ? 0.55 : 1;
+  const opacity = Math.min(1, ...step.show.layers.map((layer) => DIMMING[layer] ?? 1));
   const parts = each(scene, (part) => placed(part, solidPart(shapes, part.kind)));
   const layers = each(step.show.layers, (layer) => LAYERS[layer](view));
   const content =
