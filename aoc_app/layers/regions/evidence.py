@@ -7,12 +7,12 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 Evidence = Float[Tensor, "batch region class"]
-_HALF_PRESENT = 0.01  # the share of the image at which a region's evidence counts half
+HALF_PRESENT = 0.01  # the share of the image at which a region's evidence counts half
 
 
 def presence(area: Float[Tensor, "*region"]) -> Float[Tensor, "*region"]:
     """Near 0 for a region that holds nothing, and near 1 for any other."""
-    return area / (area + _HALF_PRESENT)
+    return area / (area + HALF_PRESENT)
 
 
 class RegionEvidence(nn.Module):

@@ -12,7 +12,7 @@ from aoc_app.layers.regions.painting import Images, border_colour
 
 Poses = Float[Tensor, "batch position pose"]
 _CENTRE = 0.45  # the spread of the window over which contrast is measured; the image spans -1 to 1
-_FAINT = 0.1  # keeps a flat image's noise from being raised to full contrast
+FAINT = 0.1  # keeps a flat image's noise from being raised to full contrast
 _ALIGNED = 0.08  # the share of the darkness that the mean picture explains, in aligned images
 
 
@@ -76,7 +76,7 @@ class PositionPoses(nn.Module):
         colour = self._colour(images) @ self.whitening
         darkness = colour[..., :1]
         # Darkness against the image's own, so that a faint lesion is outlined as a dark one is.
-        contrast = 2 * darkness / (self.centre @ darkness.square() + _FAINT).sqrt()[:, None]
+        contrast = 2 * darkness / (self.centre @ darkness.square() + FAINT).sqrt()[:, None]
         texture = (self._texture(images) - self.texture_scale[0]) / self.texture_scale[1]
         place = torch.cat([self.place[:, :1], self.aligned * self.place[:, 1:]], 1)
         return torch.cat([colour, contrast, texture, place.expand(len(images), -1, -1)], -1)

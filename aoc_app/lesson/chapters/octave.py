@@ -1,0 +1,5 @@
+"""Octave convolutions, on the shipped region network."""
+
+from aoc_app.lesson.skin.shared import data, figures
+
+__all__ = ["data", "figures"]
