@@ -1,5 +1,7 @@
 """What there is: datasets, variants and runs."""
 
+import signal
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -42,13 +44,20 @@ def datasets(as_json: AsJson = False) -> None:
 
 
 def download(name: Annotated[str, typer.Argument(help="A name from `datasets`.")]) -> None:
-    """Download a dataset into AOC_DATA_DIR. A file that is there is left alone."""
+    """Download a dataset into AOC_DATA_DIR. It goes on from where an earlier try ended."""
     from aoc_app.data.catalogue import find_entry
     from aoc_app.data.download import download as fetch
 
     entry = find_entry(name)
-    with reporting(entry.title) as report:
-        fetch(entry, lambda done, total: report(done / total if total else 0))
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        with reporting(entry.title) as report:
+            fetch(entry, lambda share, text: report(share, f"{entry.title}: {text}"))
+    except (KeyboardInterrupt, SystemExit):
+        notes.print("Stopped. The same command goes on from there.")
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, usual)
     typer.echo("\n".join(map(str, entry.downloads)) or f"{entry.title} is built in.")
 
 

@@ -1,8 +1,10 @@
 """The datasets that have names."""
 
+import os
 import re
 import runpy
 import tomllib
+import zipfile
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -13,6 +15,7 @@ from aoc_app.core.errors import UserError
 from aoc_app.core.paths import data_dir
 from aoc_app.core.settings import SIZES, SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset, TrueParts
+from aoc_app.data.formats.npz import file_md5
 from aoc_app.data.phantoms import load_phantoms
 from aoc_app.data.shapes.splits import load_shapes
 
@@ -42,6 +45,16 @@ POSITIVE = {
         "they are precancerous or in situ, and some studies count them as benign.",
     )
 }
+
+
+def partial_file(file: Path) -> Path:
+    """What has arrived so far. The next download goes on from there."""
+    return file.with_name(f"{file.name}.part")
+
+
+@lru_cache(maxsize=32)
+def _md5(path: Path, *stamps: int) -> str:
+    return file_md5(path)
 
 
 @dataclass(frozen=True)
@@ -98,15 +111,33 @@ class Entry:
         return {folder / url.rpartition("/")[2]: (url, md5) for url, md5 in self.files.items()}
 
     @property
+    def missing(self) -> list[Path]:
+        """The files that are not here, or are cut short. An .npz file may be an unofficial one."""
+
+        def is_whole(path: Path, md5: str | None) -> bool:
+            if self.loader is None:
+                return zipfile.is_zipfile(path) or not os.access(path, os.R_OK)
+            return _md5(path, (status := path.stat()).st_size, status.st_mtime_ns) == md5
+
+        found = self.downloads.items()
+        return [path for path, (_, md5) in found if not (path.is_file() and is_whole(path, md5))]
+
+    @property
     def present(self) -> bool:
-        return all(path.is_file() for path in self.downloads)
+        return not self.missing
+
+    @property
+    def absence(self) -> str:
+        """Why it is not `present`."""
+        if damaged := [path for path in self.missing if path.exists()]:
+            return f"{damaged[0]} is not the published file: it is cut short or damaged."
+        return f"{self.title} is not on this machine."
 
     @property
     def by_hand(self) -> str:
         return " ".join(
-            f"Fetch {path.name} from {url} and put it in {path.parent}."
-            for path, (url, _) in self.downloads.items()
-            if not path.is_file()
+            f"Fetch {path.name} from {self.downloads[path][0]} and put it in {path.parent}."
+            for path in self.missing
         )
 
 

@@ -7,10 +7,11 @@ import streamlit as st
 from aoc_app.core.access import read_only
 from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import UserError
-from aoc_app.data.catalogue import Entry, entry_of, find_entry, labels_parts
+from aoc_app.data.catalogue import Entry, entry_of, find_entry, labels_parts, partial_file
 from aoc_app.data.loading import load_dataset
 from aoc_app.data.local.by_name import MissingDataset
 from aoc_app.figures.marks import verdict
+from aoc_app.jobs.downloads import Download, download_of, start_download
 from aoc_app.jobs.estimate import estimate
 from aoc_app.lesson.chapters import CHAPTERS
 from aoc_app.lesson.steps import read_words
@@ -36,22 +37,37 @@ def training_time(
     return f"It takes {estimate(variant, count * epochs, size, kind)}."
 
 
-def offer_download(entry: Entry) -> None:
-    st.info(f"{entry.title} is not on this machine yet. Its licence is {entry.licence}.")
-    if read_only():
-        return
-    if st.button(f"Download {entry.title}", type="primary", icon=":material/download:"):
-        from aoc_app.data.download import download
-
-        bar = st.progress(0.0, "Connecting")
-        download(
-            entry,
-            lambda done, total: bar.progress(
-                done / (total or 1), f"{done >> 20} of {total >> 20} MB"
-            ),
-        )
+@st.fragment(run_every=1)
+def _watch(job: Download) -> None:
+    if not job.active:
         st.rerun()
-    st.caption(f"Offline? {escape_markdown(entry.by_hand)}")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        doing = "Stopping" if job.stopping else job.progress.doing
+        st.progress(min(job.progress.fraction, 1.0), f"Downloading {job.entry.title}: {doing}")
+        st.button("Stop", "stop the download", on_click=job.stop, disabled=job.stopping)
+    st.caption("It goes on if you leave this page.")
+
+
+def offer_download(entry: Entry) -> None:
+    if read_only():  # visitors see no path
+        st.info(f"{entry.title} is not on this machine. Its licence is {entry.licence}.")
+        return
+    st.info(f"{escape_markdown(entry.absence)} Its licence is {entry.licence}.")
+    if (job := download_of(entry)) and job.active:
+        _watch(job)
+        return
+    if job and job.progress.error:
+        complain(UserError(job.progress.error))
+    begun = any(partial_file(file).exists() for file in entry.downloads)
+    st.button(
+        f"{'Go on downloading' if begun else 'Download'} {entry.title}",
+        type="primary",
+        icon=":material/download:",
+        on_click=start_download,
+        args=[entry],
+    )
+    if not (job and job.progress.error):
+        st.caption(f"Offline? {escape_markdown(entry.by_hand)}")
 
 
 def _lacks_part_labels(selection: Selection) -> bool:

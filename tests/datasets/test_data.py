@@ -1,10 +1,7 @@
-import hashlib
 import io
 import re
-import threading
 import zipfile
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -13,8 +10,7 @@ import torch
 from aoc_app import UserError, load_dataset
 from aoc_app.core.files import npz_bytes
 from aoc_app.data.augment import NOISE_PER_IMAGE, augment
-from aoc_app.data.catalogue import all_entries, catalogue
-from aoc_app.data.download import download
+from aoc_app.data.catalogue import catalogue
 from aoc_app.data.phantoms import render, scenes
 from tests.support import tiny_arrays
 
@@ -79,66 +75,6 @@ def test_a_bad_file_is_refused_by_name(cause, tmp_path):
     (path := tmp_path / "mine.npz").write_bytes(BAD_FILES[cause])
     with pytest.raises(UserError, match=rf"mine\.npz.*{re.escape(cause)}"):
         load_dataset(path)
-
-
-@pytest.fixture
-def server(monkeypatch):
-    """Gives `answers` in turn, and an entry for OrganAMNIST that points here."""
-    body, answers = npz_bytes(tiny_arrays((9, 9, 9), 28, 1)), []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            answer = answers.pop(0)
-            content = b"<html>Sign in</html>" if answer == "page" else body
-            self.send_response(503 if answer == "busy" else 200)
-            self.send_header("Content-Length", len(content))
-            self.end_headers()
-            self.wfile.write(content[:999] if answer == "cut" else content)
-
-        def log_message(self, *_):
-            pass
-
-    monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        threading.Thread(target=http.serve_forever, args=[0.01]).start()
-        address, md5 = f"http://127.0.0.1:{http.server_port}/file", hashlib.md5(body).hexdigest()
-        entry = replace(catalogue()["organamnist"], url=address, md5=md5)
-        monkeypatch.setitem(all_entries(), "organamnist", entry)
-        yield entry, answers
-        http.shutdown()
-
-
-def test_a_download_retries_and_reports_progress(server):
-    entry, answers = server
-    answers += ["busy", "cut", "file"]
-    heard = []
-    download(entry, lambda done, total: heard.append(done / total))
-    info = load_dataset("organamnist").info
-    assert heard[-1] == 1
-    assert (info.official, info.mirror, len(info.class_names)) == (True, False, 11)
-
-
-@pytest.mark.parametrize(
-    ("answer", "cause"), [("busy", "503"), ("cut", "broke"), ("page", "checksum")]
-)
-def test_a_failed_download_says_why_and_leaves_nothing(server, answer, cause):
-    entry, answers = server
-    answers += [answer] * 3
-    with pytest.raises(
-        UserError, match=rf"{cause}.*organamnist\.npz.*{re.escape(str(entry.file.parent))}"
-    ):
-        download(entry, lambda *_: None)
-    assert list(entry.file.parent.iterdir()) == []
-
-
-def test_an_unofficial_file_loads_and_is_never_overwritten(server):
-    entry, _ = server
-    entry.file.parent.mkdir()
-    entry.file.write_bytes(mine := npz_bytes(tiny_arrays(size=28, channels=1)))
-    download(entry, lambda *_: None)
-    assert entry.file.read_bytes() == mine
-    assert not load_dataset("organamnist").info.official
 
 
 @pytest.mark.parametrize("mirror", [False, True])

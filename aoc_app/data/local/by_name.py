@@ -87,8 +87,7 @@ def open_entry(entry: Entry) -> Dataset:
         return generated(entry.family, entry.size)
     if not entry.present:
         raise MissingDataset(
-            f"{entry.title} is not on this machine. "
-            f"Run `aoc-caps download {entry.name}`. Offline: {entry.by_hand}"
+            f"{entry.absence} Run `aoc-caps download {entry.name}`. Offline: {entry.by_hand}"
         )
     if entry.loader:
         return _classic(entry.name, data_dir())
