@@ -26,7 +26,7 @@ OCTAVE = Claims("octave", [
 ])  # fmt: skip
 CBAM = Claims("cbam", [
     "A tick is", "The same block’s", "It is tempting", "That can be tested", "If the open places",
-    "The outlined quarter", "You can force", "The spatial gates of both",
+    "The dotted quarter", "You can force", "The spatial gates of both",
 ])  # fmt: skip
 LESION = Claims("lesion", [
     "The first chapter ended", "Region capsules are built", "Beside them is", "A dot is",
@@ -192,7 +192,7 @@ def test_flat_gates_do_no_harm():
     assert [name for name, span in spans.items() if span > 0.2] == [edits.SHOWN_GATE]
     change = {}
     for how in ("flat", "open", "shut"):
-        found = trace(gating=dict.fromkeys(spans, {"forced": how}))
+        found = trace(gating={name: {"forced": how} for name in spans})
         change[how] = (found.logits - plain().logits).norm(dim=1)
         lost = FIGURES["plain"]["accuracy"] - FIGURES["forced"][how]["accuracy"]
         assert lost < 0.005 if how == "flat" else lost > 0.05

@@ -34,7 +34,7 @@ COMPUTE = """(cases) => {
 BLOCKS = "high1", "low1", "high2", "low2"
 SWITCHES = [
     *({"off": [part]} for part in ("high", "low", "high_to_low", "low_to_high")),
-    *({"gating": dict.fromkeys(BLOCKS, {"forced": how})} for how in ("open", "shut", "flat")),
+    *({"gating": {name: {"forced": how} for name in BLOCKS}} for how in ("open", "shut", "flat")),
     *({"gating": {"high2": {key: True}}} for key in ("withoutMean", "withoutMax")),
 ]
 
@@ -114,7 +114,7 @@ def test_the_switches_and_a_click_on_a_region_reach_the_network(offline, file):
     first = PHOTOGRAPHS[:1]
     gate = trace(first).branches["high2"].spatial_attention
     for step, name, logits in [
-        ("octave&step=3", "Low → high", trace(first, off=["low_to_high"]).logits),
+        ("octave&step=3", "Low→high", trace(first, off=["low_to_high"]).logits),
         (
             "cbam&step=2",
             "Maximum map",

@@ -88,9 +88,15 @@ function quarter(state, found) {
   return where && quarterOf(found.branches[SHOWN].gate, where);
 }
 
+/** The chosen quarter, outlined and dotted. */
 function quarterOutline({ state, uncovered }, size) {
   const cover = quarter(state, uncovered);
-  return cover ? outlines([[contour(cover, 0.5, size), "#fff"]]) : "";
+  if (!cover) return "";
+  const at = (n) => fixed(((n + 0.5) * size) / cover.side);
+  const dots = each([...cover.values], (chosen, i) => {
+    return chosen ? `M${at(i % cover.side)} ${at(Math.floor(i / cover.side))}h0.1` : "";
+  });
+  return outlines([[contour(cover, 0.5, size) + dots, "#fff"]]);
 }
 
 function againstPainting(view) {

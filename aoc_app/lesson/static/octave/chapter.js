@@ -14,8 +14,8 @@ const FULL_CHANGE = 0.8; // the end of the scale on which a blur's effect is dra
 const SWITCHES = {
   noHigh: { part: "high", name: "High" },
   noLow: { part: "low", name: "Low" },
-  noDown: { part: "high_to_low", name: "High → low" },
-  noUp: { part: "low_to_high", name: "Low → high" },
+  noDown: { part: "high_to_low", name: "High→low" },
+  noUp: { part: "low_to_high", name: "Low→high" },
 };
 
 const rootMeanSquare = (values) => Math.sqrt(meanOf(values.map((value) => value ** 2)));
@@ -149,7 +149,7 @@ const FIGURES = {
     panel: exchange,
     tools({ state }) {
       const toggles = each(Object.entries(SWITCHES), ([key, { name }]) => toggle(state, key, name));
-      return group("Switch off", toggles);
+      return group("Off:", toggles);
     },
   },
   beliefs: { panel: (view) => beliefs(view, 40, 48) },

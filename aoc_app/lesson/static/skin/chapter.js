@@ -43,20 +43,23 @@ function remembering() {
   };
 }
 
-/** Under the photograph: its diagnosis, and what the network said before and says now. */
+/** Under the photograph: its diagnosis, and the network's answer with the belief in it. */
 function verdict({ skin, step, state, found, untouched }) {
   const truth = skin.photographs[state.photo].label;
-  const line = (y, name, text) =>
-    label(0, y, name, "start", { opacity: 0.75 }) + label(92, y, text);
-  const diagnosis = line(440, "Diagnosis", skin.classes[truth]);
+  const line = (y, name, text) => {
+    const look = { font_size: 18 };
+    return (
+      label(0, y, name, "start", { ...look, opacity: 0.75 }) + label(98, y, text, "start", look)
+    );
+  };
+  const diagnosis = line(439, "Diagnosis", skin.classes[truth]);
   if (step.show.quiet) return diagnosis;
-  const [was, now] = [untouched, found].map(({ logits }) => logits.indexOf(Math.max(...logits)));
-  const [before, belief] = [untouched, found].map(({ beliefs }) => fixed(beliefs[now]));
-  const mark = tag("tspan", { fill: now === truth ? GREEN : ORANGE }, now === truth ? "✓" : "✗");
-  const change = was === now && before !== belief ? `${before} → ` : "";
-  const answer = tag("tspan", BOLD, `${mark} ${skin.classes[now]} ${change}${belief}`);
-  const earlier = was === now ? "" : `${skin.classes[was]} → `;
-  return diagnosis + line(465, "Network", earlier + answer);
+  const said = found.logits.indexOf(Math.max(...found.logits));
+  const [before, belief] = [untouched, found].map(({ beliefs }) => fixed(beliefs[said]));
+  const mark = tag("tspan", { fill: said === truth ? GREEN : ORANGE }, said === truth ? "✓" : "✗");
+  const answer = tag("tspan", BOLD, `${mark} ${skin.classes[said]}`);
+  const change = before === belief ? belief : `${before} → ${belief}`;
+  return diagnosis + line(466, "Network", `${answer} ${change}`);
 }
 
 function detailSlider({ skin, state }) {
