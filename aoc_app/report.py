@@ -10,7 +10,6 @@ import pandas as pd
 from aoc_app.analysis.failures import image_table
 from aoc_app.analysis.failures.diagnosis import Diagnosis, diagnose_class, observe
 from aoc_app.analysis.failures.slices import slice_table
-from aoc_app.analysis.rules.sets import ASSUMPTION, coverage_table, deferral_text, set_scores
 from aoc_app.analysis.scores.confusion import findings, weakest_classes
 from aoc_app.analysis.scores.intervals import (
     Predictions,
@@ -20,6 +19,7 @@ from aoc_app.analysis.scores.intervals import (
 )
 from aoc_app.analysis.scores.pooling import pooling_note
 from aoc_app.analysis.scores.questions import TITLES, cases_of, question_notes, question_table
+from aoc_app.analysis.scores.sets import ASSUMPTION, coverage_table, deferral_text, set_scores
 from aoc_app.analysis.scores.summary import leak_effect, scores_table
 from aoc_app.analysis.tables import readable
 from aoc_app.core.arrays import Logits

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from aoc_app.analysis.rules.sets import set_scores
 from aoc_app.analysis.scores.comparison import Row, class_comparison, overall_comparison
 from aoc_app.analysis.scores.intervals import Predictions, predictions_on
 from aoc_app.analysis.scores.questions import cases_of, question_notes
+from aoc_app.analysis.scores.sets import set_scores
 from aoc_app.analysis.scores.summary import leak_effect, mix_of_cases
 from aoc_app.analysis.tables import described
 from aoc_app.core.arrays import Logits

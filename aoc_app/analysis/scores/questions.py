@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from aoc_app.analysis.rules.sets import ASSUMPTION, set_scores
 from aoc_app.analysis.scores.estimates import Measured
 from aoc_app.analysis.scores.grades import GRADES, grade_measures, grade_scores
 from aoc_app.analysis.scores.intervals import Predictions, flattened, scored_predictions
@@ -20,6 +19,7 @@ from aoc_app.analysis.scores.screening import (
     screening_measures,
     screening_scores,
 )
+from aoc_app.analysis.scores.sets import ASSUMPTION, set_scores
 from aoc_app.core.arrays import ClassNames, Logits
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import as_builtins

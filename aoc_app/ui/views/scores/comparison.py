@@ -8,7 +8,6 @@ from typing import TypeVar
 import pandas as pd
 import streamlit as st
 
-from aoc_app.analysis.rules.sets import ASSUMPTION, coverage_table, deferral_text
 from aoc_app.analysis.scores.compare import (
     ComparedRun,
     Families,
@@ -21,6 +20,7 @@ from aoc_app.analysis.scores.compare import (
 from aoc_app.analysis.scores.comparison import BY_CLASS, MACRO, class_comparison, recall_changes
 from aoc_app.analysis.scores.intervals import OVERALL, Predictions
 from aoc_app.analysis.scores.questions import TITLES, cases_of, question_notes
+from aoc_app.analysis.scores.sets import ASSUMPTION, coverage_table, deferral_text
 from aoc_app.analysis.scores.summary import CLASS_SCORES
 from aoc_app.core.errors import UserError
 from aoc_app.figures.scores.compare import paired_changes
