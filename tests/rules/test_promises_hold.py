@@ -9,7 +9,7 @@ from sklearn.metrics import roc_curve
 from aoc_app import UserError
 from aoc_app.analysis.rules.crossings import added_crossings
 from aoc_app.analysis.rules.operating_points import Curve, Goal
-from aoc_app.analysis.rules.sets import fit_sets, too_few_notes
+from aoc_app.analysis.rules.sets import fit_sets, luck_note, too_few_notes
 from aoc_app.analysis.scores.intervals import Predictions
 from aoc_app.analysis.scores.sets import set_scores
 from aoc_app.rules import Rule, ScreeningRule, SetRule
@@ -124,6 +124,8 @@ def test_a_class_with_too_few_images_is_in_every_set_and_is_no_answer():
     assert scores["too_few"] == [False, False, True] and scores["answered"] == 0
     assert "“rare” has too few" in too_few_notes(rule, held, NAMES)[0]
     assert "it has 8 images, and that takes 9" in too_few_notes(rule, held, NAMES)[0]
+    luck = luck_note(rule, held, NAMES)
+    assert "“other” rests on 9" in luck and f"below {0.05 ** (1 / 9):.2f}" in luck
     with pytest.raises(UserError, match="at least 99 validation images of a class"):
         fit_sets(held, 0.99)
 

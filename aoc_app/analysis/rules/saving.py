@@ -8,7 +8,7 @@ from typing import Any
 from aoc_app.analysis.fitting import fit_rule, held_out, rule_effect
 from aoc_app.analysis.rules.crossings import added_crossings, crossings_text
 from aoc_app.analysis.rules.operating_points import Aim, Curve, Goal, Patients
-from aoc_app.analysis.rules.sets import fit_sets, too_few_notes
+from aoc_app.analysis.rules.sets import fit_sets, luck_note, too_few_notes
 from aoc_app.analysis.rules.thresholds import checked_share
 from aoc_app.analysis.scores.screening import screening_scores
 from aoc_app.analysis.scores.sets import ASSUMPTION, set_scores
@@ -154,7 +154,7 @@ def rule(
     if coverage is not None:
         fitted = fit_sets(held, coverage)
         found = {"kind": fitted.kind, "sets": set_scores(fitted, held)}
-        notes = [*too_few_notes(fitted, held, names), ASSUMPTION]
+        notes = [*too_few_notes(fitted, held, names), ASSUMPTION, luck_note(fitted, held, names)]
     elif goal:
         fitted = Curve(held, group).rule(goal, names)
         scores = {"positive": [names[c] for c in group], "threshold": fitted.probability}

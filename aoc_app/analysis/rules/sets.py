@@ -6,6 +6,7 @@ Without groups these are the sets of `crepes`, which knows nothing of patients.
 import math
 
 import numpy as np
+from scipy import special
 
 from aoc_app.analysis.rules.thresholds import (
     Values,
@@ -25,6 +26,8 @@ from aoc_app.core.arrays import ClassNames, Groups
 from aoc_app.core.errors import UserError
 from aoc_app.metrics import log_odds
 from aoc_app.rules import SetRule
+
+_MOST_NAMED = 8
 
 
 def covering_score(scores: Values, groups: Groups | None, coverage: float) -> float | None:
@@ -79,6 +82,25 @@ def too_few_notes(rule: SetRule, held: Predictions, names: ClassNames) -> list[s
             f"{_needed(rule.coverage, size):,}."
             + (f" They can guarantee {most:g} at most." if most else "")
         )
+    if len(notes) > _MOST_NAMED:
+        notes[_MOST_NAMED:] = [f"So it is with {len(notes) - _MOST_NAMED:,} more."]
     if notes:
         notes.append("Such a class is put in every set, so every image is doubtful.")
     return notes
+
+
+def luck_note(rule: SetRule, held: Predictions, names: ClassNames) -> str:
+    """On the class whose coverage depends most on which images happened to be held out."""
+    covered, floors = rule.decide(held.logits), {}
+    for c in (c for c, least in enumerate(rule.thresholds) if least is not None):
+        own, size = held.labels == c, group_size(_of_class(held, c).groups)
+        hits, misses = covered[own, c].sum() / size, (~covered[own, c]).sum() / size
+        floors[c] = special.betaincinv(hits, misses + 1, 0.05)
+    c = min(floors, key=floors.__getitem__)
+    if floors[c] > rule.coverage - 0.05:
+        return ""
+    _, labels, groups = _of_class(held, c)
+    return (
+        f"“{names[c]}” rests on {images_text(len(labels), groups)}, so one time in twenty its "
+        f"coverage of new images is below {floors[c]:.2f}."
+    )

@@ -63,6 +63,8 @@ def _scores(view: OpenRun, split: str, rule: ScreeningRule, title: str) -> Patie
     shown = whole[["decided_by", *(key for key in whole if key.partition("_")[0] in SCREENING)]]
     shown = shown.rename(columns=lambda key: key.replace("auc", "screening_auc"))
     show_table(shown, f"{split} scores under the rule", whole=whole, cells=titled)
+    if prevalence:
+        st.caption(f"The predictive values are for a prevalence of {100 * prevalence:g}%.")
     return Patients.of(rows[1]) if rows[1]["positives"] and rows[1]["negatives"] else None
 
 

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from aoc_app.analysis.rules.sets import fit_sets, too_few_notes
+from aoc_app.analysis.rules.sets import fit_sets, luck_note, too_few_notes
 from aoc_app.analysis.scores.sets import ASSUMPTION, coverage_table, deferral_text, set_scores
 from aoc_app.figures.rules.sets import coverage_and_sizes
 from aoc_app.rules import SetRule
@@ -27,7 +27,7 @@ def _scores(view: OpenRun, split: str, rule: SetRule, reading: str) -> None:
 
 def on_test(view: OpenRun, name: str, rule: SetRule) -> None:
     reading = "Each class's coverage on the test split, with its 95% interval."
-    _scores(view, "test", rule, f"{reading} `predict` gives an image's set with `--rule`.")
+    _scores(view, "test", rule, f"{reading} {ASSUMPTION} `predict` takes it as `--rule`.")
 
 
 def ask(view: OpenRun) -> None:
@@ -46,7 +46,8 @@ def ask(view: OpenRun) -> None:
     reading = (
         "The sets are fitted to these validation images, so here every class reaches its coverage."
     )
-    _scores(view, "val", rule, f"{reading} {ASSUMPTION}")
+    luck = escape_markdown(luck_note(rule, held, view.names))
+    _scores(view, "val", rule, f"{reading} {ASSUMPTION} {luck}")
     offer_saving(view, rule)
     say_crossings(view, "val", rule)
     note_images(view, "val")
