@@ -20,7 +20,7 @@ view = need_open_run(selection)
 has_diagnosis, split = "val" in view.run.splits, escape_markdown(view.split)
 on_diagnosis = has_diagnosis and Page.tab.value in (None, "Diagnosis")
 title = "Why does a class fail?" if on_diagnosis else f"Failures on the {split} split"
-st.title(title, anchor=False)
+st.title("Mend with a rule" if Page.tab.value == "Mend" else title, anchor=False)
 if not has_diagnosis:
     st.caption(
         ":material/info: There is no Diagnosis tab, since this run has no predictions for the "

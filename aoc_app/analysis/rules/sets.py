@@ -16,12 +16,6 @@ from aoc_app.analysis.rules.thresholds import (
     just_below,
 )
 from aoc_app.analysis.scores.intervals import Predictions
-from aoc_app.analysis.scores.sets import (  # noqa: F401
-    ASSUMPTION,
-    coverage_table,
-    deferral_text,
-    set_scores,
-)
 from aoc_app.core.arrays import ClassNames, Groups
 from aoc_app.core.errors import UserError
 from aoc_app.metrics import log_odds
