@@ -16,6 +16,7 @@ _HOMES = {
     "compare": "analysis.scores.compare",
     "diagnose": "analysis.failures.diagnosis",
     "evaluate": "api",
+    "figure": "printing",
     "import_predictions": "inference.kinds.imported",
     "load_dataset": "data.loading",
     "load_run": "runs.run",
@@ -25,6 +26,7 @@ _HOMES = {
     "rule": "analysis.rules.saving",
     "slices": "analysis.failures.slices",
     "train": "api",
+    "trials": "analysis.failures.trials.results",
 }
 __all__ = list(_HOMES)
 

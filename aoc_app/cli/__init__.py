@@ -17,8 +17,8 @@ from aoc_app.cli import (
     sharing,
     training,
 )
-from aoc_app.cli.failures import combining, diagnosis
-from aoc_app.cli.scores import comparing, predicting, results, rules
+from aoc_app.cli.failures import combining, diagnosis, trials
+from aoc_app.cli.scores import comparing, predicting, printing, results, rules
 from aoc_app.core.errors import UserError
 
 app = typer.Typer(
@@ -43,8 +43,10 @@ for command in (
     predicting.predict,
     predicting.trace,
     diagnosis.diagnose,
+    trials.trials,
     diagnosis.slices,
     comparing.compare,
+    printing.figure,
     regions.regions,
     audit.audit,
     lesson.lesson,
