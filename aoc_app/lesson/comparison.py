@@ -13,7 +13,7 @@ from aoc_app.runs.run import load_run
 
 
 def dynamic_routing(em: Routing) -> Routing:
-    """For as many rounds, on a batch. It has no activations, so a part's presence scales its votes."""
+    """Of a batch, in as many rounds. With no activations, a part's presence scales its votes."""
     votes = em.votes * em.child_activation[..., None, None]
     return route_by_agreement(votes, em.child_activation, em.assignment.shape[1])[1]
 

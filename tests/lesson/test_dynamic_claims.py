@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from aoc_app import load_run
+from aoc_app.core.settings import RECIPES
 from aoc_app.inference.logits import trace_image
 from aoc_app.lesson.chapters.dynamic import EPOCHS, VARIANTS, data, figures, rerun
 from aoc_app.lesson.comparison import dynamic_routing, false_objects
@@ -106,6 +107,7 @@ def test_dynamic_routing_makes_a_fish_of_one_stray():
 def test_the_paper_has_em_ahead_and_the_rerun_has_not():
     quoted = data()["claim"]["quoted"]
     assert len(quoted) == 7 and all(row["em"] > row["dynamic"] for row in quoted)
+    assert RECIPES["paper"].epochs == 120
     gaps = differences(measured(), "dermamnist", VARIANTS["dynamic"], "accuracy")
     (gap,) = [each for each in gaps if each.epochs == EPOCHS]
     assert gap.high < 0 and figures()["lead"] == pytest.approx(-100 * gap.mean)

@@ -241,7 +241,7 @@ def test_the_control_knows_a_turned_boat_but_fails_among_strays_and_on_two():
     "AOC-Caps has three",
     "But nobody tells",
     "Amber marks",
-    "On Phantoms, a",
+    "On Phantoms, drawn",
     "The legible recipe",
 )
 def test_what_survives_in_aoc_caps():

@@ -58,7 +58,7 @@ export function task(step, state) {
   const answer = guessed ? `${tag("b", {}, verdict)} ${step.answer}` : step.answer;
   return (
     predict +
-    (step.question && state.answer ? "" : badge("Try", step.task)) +
+    (step.question && state.answer ? "<p hidden></p>" : badge("Try", step.task)) + // keeps the focus
     button("answer", state.answer ? "Hide the answer" : "Show the answer") +
     tag("p", { class: "answer", aria_live: "polite" }, state.answer ? answer : "")
   );
