@@ -136,6 +136,11 @@ class Kind:
         return []
 
     @property
+    def extra_inputs(self) -> list[str]:
+        """What it sees beside its dataset's images, which runs that it is compared with may not."""
+        return []
+
+    @property
     def notes_as_teacher(self) -> list[str]:
         """Sentences that go with its students' scores."""
         return []
@@ -144,6 +149,14 @@ class Kind:
     def changes(self) -> list[str]:
         """Phrases that tell its row of results from those of the usual runs of its variant."""
         return []
+
+
+def extra_inputs_note(kind: Kind, name: str = "It") -> str:
+    """Empty for a run that sees only its dataset's images."""
+    if not kind.extra_inputs:
+        return ""
+    seen = ", and ".join(kind.extra_inputs)
+    return f"{name} sees more than the {kind.record.data.size}-pixel images: {seen}."
 
 
 @cache

@@ -66,6 +66,7 @@ class Imported:
     values: str  # "probabilities" or "logits", as they came
     note: str = ""  # what the model was, in the words of whoever imported it
     columns: tuple[str, ...] = ()  # the heading that each class had in the file
+    extra_inputs: tuple[str, ...] = ()  # what the model saw beside the dataset's images
 
     def __post_init__(self) -> None:
         if not self.splits or not set(self.embedded) <= set(self.splits) <= set(SPLITS):

@@ -268,12 +268,13 @@ class Selection:
         return [run for run in self.runs if run.record.finished or run == self.run]
 
     def runs_of(self, source: str, variant: str | None = None) -> list[Run]:
-        """The shipped `tuned` run leads."""
+        """The shipped `tuned` run leads, and one that sees more than the images does not."""
         found = [
             run
             for run in self.usable
             if self.source_of(run) == source and variant in (None, run.record.variant)
         ]
+        found.sort(key=lambda run: bool(run.kind.extra_inputs))
         return sorted(found, key=lambda r: (not r.shipped, not r.name.endswith("-tuned")))
 
     def select_pair(self, source: str, variant: str) -> None:

@@ -146,7 +146,7 @@ def test_members_of_two_sizes_each_read_the_originals(tmp_path):
     each = [split_logits(run, run.dataset(), "val") for run in (small, large)]
     mean = combine(small, large)
     assert split_logits(mean, data, "val") == pytest.approx(log_softmax(each, 2).mean(0), abs=1e-5)
-    assert "sees the images at 32 pixels" in provenance(mean).text
+    assert "16-pixel images: the images at 32 pixels" in provenance(mean).text
     assert member_logits(small, large.dataset(), "val") == pytest.approx(each[0])
     made = combine(combine(mean, column="clinic"), views=True)
     expected = split_logits(made, data, "val")

@@ -22,7 +22,7 @@ from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.archives import open_archive
 from aoc_app.inference.columns import FittedColumns
 from aoc_app.inference.members import class_order, member_logits
-from aoc_app.runs.kind import PARTS, Kind, kind_of
+from aoc_app.runs.kind import PARTS, Kind, extra_inputs_note, kind_of
 from aoc_app.runs.record import RECORD, Ensemble, Member
 from aoc_app.runs.run import Run
 
@@ -188,10 +188,18 @@ class EnsembleOfRuns(Kind):
         return {"made from": self.notes[0]}
 
     @property
+    def extra_inputs(self) -> list[str]:
+        sizes = sorted({member.record.data.size for member in self._how.members})
+        found = [f"the images at {size} pixels" for size in sizes if size > self.record.data.size]
+        if self._how.columns:
+            found.append(f"the metadata {_listed(self._how.columns)}")
+        return list(dict.fromkeys([*found, *(one for k in self._kinds for one in k.extra_inputs)]))
+
+    @property
     def _more_than_the_images(self) -> list[str]:
         how, notes = self._how, []
-        if (size := max(one.record.data.size for one in how.members)) > self.record.data.size:
-            notes.append(f"It sees the images at {size} pixels.")
+        if len(self.extra_inputs) > bool(how.columns):  # the first note names its own columns
+            notes.append(extra_inputs_note(self))
         if how.cross_fitted:
             notes.append(
                 f"The training images have no {_listed(how.cross_fitted)}, so that was fitted on "
@@ -204,7 +212,8 @@ class EnsembleOfRuns(Kind):
         how = self._how
         names = _listed(tuple(member.name for member in how.members))
         made = f"the mean of {names}" if len(how.members) > 1 else names
-        made += f", with the metadata {_listed(how.columns)}" if how.columns else ""
+        if how.columns:
+            made += f", with the metadata {_listed(how.columns)}"
         theirs = [f"In {one.name}: {note}" for one in how.members for note in one.notes]
         first = f"Combined with no training: {made}."
         return [first, *self._more_than_the_images, *dict.fromkeys(theirs)]

@@ -25,7 +25,7 @@ from aoc_app.models.variant import PREDICTIONS
 from aoc_app.runs.creating.drafts import store_finished
 from aoc_app.runs.creating.folders import folder_name
 from aoc_app.runs.creating.request import now
-from aoc_app.runs.kind import Kind
+from aoc_app.runs.kind import Kind, extra_inputs_note
 from aoc_app.runs.record import RECORD, Imported, Record
 from aoc_app.runs.run import Run
 from aoc_app.runs.scored import first_scores
@@ -99,11 +99,16 @@ class ImportedPredictions(Kind):
 
     @property
     def notes(self) -> list[str]:
-        return ["An outside model's predictions.", *self.notes_as_teacher]
+        outside = [] if self.extra_inputs else ["An outside model's predictions."]
+        return [*outside, *self.notes_as_teacher]
+
+    @property
+    def extra_inputs(self) -> list[str]:
+        return list(self._imported.extra_inputs)
 
     @property
     def notes_as_teacher(self) -> list[str]:
-        return [self._imported.note] if self._imported.note else []
+        return list(filter(None, [extra_inputs_note(self), self._imported.note]))
 
 
 KIND = ImportedPredictions
