@@ -127,7 +127,10 @@ def _routing(audit: Audit) -> Verdict:
 
 def _tree_holds(audit: Audit) -> str:
     share = audit.measures["tree_share"]
-    return f"The tree's top edges hold {share.value:.0%} of the class (chance {share.chance:.0%})"
+    return (
+        f"On average over {audit.images:,} validation images, the tree's top edges hold "
+        f"{share.value:.0%} of the class (chance {share.chance:.0%})"
+    )
 
 
 def _tree(audit: Audit) -> Verdict:

@@ -74,3 +74,4 @@ class Description:
     equations_note: str = ""
     caveat: str = ""  # shown above every view of this routing
     has_weights: bool = True  # if not, a child's vote is its own pose
+    readout: str = ""  # a last step in the class layer, if its logits are not its activations

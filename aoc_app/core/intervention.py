@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 class Intervention:
     iterations: int | None = None
     uniform_routing: bool = False
-    silenced: tuple[str, int] | None = None  # a layer (primary, conv1, conv2) and a type in it
+    # A layer (primary, conv1, conv2), and a type in it or a tuple of several.
+    silenced: tuple[str, int | tuple[int, ...]] | None = None
     branch_off: Literal["high", "low"] | None = None
     open_gate: str | None = None  # the CBAM block (high1, low1, high2, low2) that passes all
     erased: tuple[int, int, int] | None = None  # top, left and side of a square set to the mean

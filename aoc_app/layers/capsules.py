@@ -107,7 +107,7 @@ class CapsuleLayer(nn.Module):
         if intervention.silenced is None or intervention.silenced[0] != self.below.name:
             return children
         types = torch.arange(self.below.capsules, device=children.pose.device) % self.below.types
-        silent = types == intervention.silenced[1]
+        silent = (types[:, None] == types.new_tensor(intervention.silenced[1])).any(1)
         return children._replace(
             pose=children.pose.masked_fill(silent[:, None], 0),
             activation=children.activation.masked_fill(silent, 0),

@@ -123,10 +123,11 @@ class Classifier(nn.Module):
         if intervention.iterations and not any(layer.routing.iterations for layer in layers):
             raise UserError("This model has no routing iterations to change.")
         if intervention.silenced is not None:
-            name, kind = _parts("silenced", intervention.silenced, "layer", "type")
+            name, kinds = _parts("silenced", intervention.silenced, "layer", "type")
             types = {layer.below.name: layer.below.types for layer in layers}
             check_name("layer of children", name, types)
-            whole_number(f"A type of {name}", kind, 0, types[name] - 1)
+            for kind in kinds if isinstance(kinds, tuple) else [kinds]:
+                whole_number(f"A type of {name}", kind, 0, types[name] - 1)
         if intervention.branch_off is not None:
             check_name("branch", intervention.branch_off, octave.branch_outputs if octave else ())
         if intervention.open_gate is not None:

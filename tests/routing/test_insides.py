@@ -90,6 +90,7 @@ def test_the_animation_ends_on_the_traces_assignments(trace):
     routing = trace.routing["class"]
     picture = step_through(routing, 0, {2: ("cart", "red")})
     dots = [e for e in ElementTree.fromstring(picture.svg()).iter() if "data-link" in e.attrib]
+    dots.sort(key=lambda dot: int(dot.get("data-link")))
     shades = [float(dot.get("data-styles").rpartition(":")[2].strip('"]')) for dot in dots]
     assert shades == pytest.approx(0.04 + 0.96 * routing.assignment[-1, 0, :, 2].numpy(), abs=0.006)
     assert len(picture.steps) == 3 * len(routing.assignment)

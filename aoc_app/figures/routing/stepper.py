@@ -1,6 +1,6 @@
 """Routing as an animation. Every frame is read from the trace."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ class RoutingStep:
     assignment: int | None
     fit: int | None
     activation: int | None
+    readout: bool = False  # the bars then show the classes' probabilities
 
 
 _WIDTH = 720
@@ -34,6 +35,8 @@ def bar_name(routing: Routing) -> str:
 
 def _bar_label(routing: Routing, step: RoutingStep) -> str:
     """During an iteration, the bar is still the one that the iteration before left."""
+    if step.readout:
+        return "probability, read from its pose"
     if step.activation is None and routing.prior_activation is not None:
         return f"{bar_name(routing)}: its prior's"
     if step.activation is None:
@@ -41,7 +44,7 @@ def _bar_label(routing: Routing, step: RoutingStep) -> str:
     return f"{bar_name(routing)} after iteration {step.activation + 1}"
 
 
-def steps_of(routing: Routing) -> list[RoutingStep]:
+def steps_of(routing: Routing, *, of_classes: bool = False) -> list[RoutingStep]:
     about, count = routing.description, len(routing.assignment)
     start = "Start: every child votes once for each parent"
     if about.starts_uniform:
@@ -56,6 +59,8 @@ def steps_of(routing: Routing) -> list[RoutingStep]:
             steps.append(RoutingStep(prefix + about.assign, t, before, before))
         steps.append(RoutingStep(prefix + about.combine, t, t, before))
         steps.append(RoutingStep(prefix + about.activate, t, t, t))
+    if of_classes and about.readout:
+        steps.append(replace(steps[-1], caption=about.readout, readout=True))
     return steps
 
 
@@ -78,17 +83,23 @@ def fitted(
     )
 
 
-def activation_bar(
-    picture: Picture,
-    x: float,
-    y: float,
-    width: float,
-    steps: list[RoutingStep],
-    values: np.ndarray,
-    colour: str,
-    prior: float | None = None,
+def _bar_values(
+    routing: Routing, window: int, parent: int, steps: list[RoutingStep], probability: float | None
+) -> list[float | None]:
+    def value(step: RoutingStep) -> float | None:
+        if step.readout:
+            return probability
+        if step.activation is not None:
+            return float(routing.activation[step.activation, window, parent])
+        priors = routing.prior_activation
+        return None if priors is None else float(priors[window, parent])
+
+    return [value(step) for step in steps]
+
+
+def _bar(
+    picture: Picture, x: float, y: float, width: float, shown: list[float | None], colour: str
 ) -> None:
-    shown = [prior if s.activation is None else float(values[s.activation]) for s in steps]
     picture.rect(x, y - 6, width - 36, 12, "currentColor", opacity=0.1)
     styles = [placed(x, y - 6, 0, (width - 36) * (v or 0), 12) for v in shown]
     edge = {"stroke": GREY, "vector_effect": "non-scaling-stroke"}
@@ -135,14 +146,16 @@ def _panel(
     plane: Plane,
     side: float,
     zoom: float,
-    colour: str,
+    steps: list[RoutingStep],
 ) -> None:
-    steps, presence = steps_of(routing), routing.child_activation[window].numpy()
+    presence = routing.child_activation[window].numpy()
     assignment = routing.assignment[:, window, :, parent].numpy()
     centre, drawn = _extent(routing, window, plane).mean(0), drawn_children(routing, window)
     radii = (1 + 4.5 * np.sqrt(presence / presence.max())) * min(1.3, (100 / len(drawn)) ** 0.25)
     places, equal = (plane.votes - centre) * zoom + side / 2, 1 / routing.assignment.shape[-1]
-    for child in drawn.tolist():
+    # What is drawn last lies on top and takes the click: strong votes, and of equals the smaller.
+    order = np.lexsort((-radii[drawn], assignment[-1, drawn].round(2)))
+    for child in drawn[order].tolist():
         (x, y), shares = places[child], assignment[:, child]
         shown = [equal if s.assignment is None else shares[s.assignment] for s in steps]
         picture.add(
@@ -193,11 +206,17 @@ def _table(routing: Routing, window: int, parent: int, plane: Plane, name: str) 
     )
 
 
-def step_through(routing: Routing, window: int, parents: dict[int, tuple[str, str]]) -> Picture:
+def step_through(
+    routing: Routing,
+    window: int,
+    parents: dict[int, tuple[str, str]],
+    probabilities: Float[np.ndarray, " class"] | None = None,
+) -> Picture:
     """A panel for each of `parents`, given with a name and a colour. A click on a vote reports
-    [child, parent]."""
+    [child, parent]. Give the class layer its `probabilities`, on which a readout ends."""
     side = min((_WIDTH + 12) / len(parents) - 12, 270)
-    picture, steps = Picture(_WIDTH, side + 98, "Routing, step by step"), steps_of(routing)
+    picture = Picture(_WIDTH, side + 98, "Routing, step by step")
+    steps = steps_of(routing, of_classes=probabilities is not None)
     planes = {parent: project(routing, window, parent) for parent in parents}
     # One scale for all panels, so that a tight cluster looks tight.
     extents = [np.ptp(_extent(routing, window, plane), axis=0).max() for plane in planes.values()]
@@ -216,12 +235,11 @@ def step_through(routing: Routing, window: int, parents: dict[int, tuple[str, st
                 "stroke_width": 0.6,
             }
             with picture.group(0, 34, clip_path=f"path('M0 0H{side}V{side}H0Z') view-box", **marks):
-                _panel(picture, routing, window, parent, planes[parent], side, zoom, colour)
+                _panel(picture, routing, window, parent, planes[parent], side, zoom, steps)
             picture.text(0, side + 48, [_bar_label(routing, step) for step in steps], size=13)
-            activation = routing.activation[:, window, parent].numpy()
-            priors = routing.prior_activation
-            prior = None if priors is None else float(priors[window, parent])
-            activation_bar(picture, 0, side + 66, side, steps, activation, colour, prior)
+            probability = None if probabilities is None else float(probabilities[parent])
+            values = _bar_values(routing, window, parent, steps, probability)
+            _bar(picture, 0, side + 66, side, values, colour)
             kept = f"this view keeps {planes[parent].kept:.0%} of the variance"
             picture.text(0, side + 86, kept, size=12, faint=True)
         picture.numbers |= {

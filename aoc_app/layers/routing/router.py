@@ -154,8 +154,9 @@ def pose_description(kind: str, assign: str, **rest: Any) -> Description:
         equations=(
             r"V_{ij} = P_i W_{ij} \qquad P_j = \mathrm{LayerNorm}(\textstyle\sum_i r_{ij} V_{ij})",
         ),
-        equations_note="One linear map turns each class's pose into its logit. This routing is "
-        "not in the AOC-Caps paper.",
+        equations_note="This routing is not in the AOC-Caps paper.",
+        readout="Readout: one linear map turns each class's pose into its logit. That decides the "
+        "prediction, which need not be the class with the largest share.",
         **rest,
     )
 

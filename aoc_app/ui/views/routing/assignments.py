@@ -62,6 +62,8 @@ def _window(focus: Focus, iteration: int, window: int | None) -> None:
         reading.append("The first shares are equal.")
     if len(routing.assignment) < len(view.trace.routing["class"].assignment):
         reading.append("This layer stops early: later passes would not reach the classes in time.")
+    if focus.layer == "class" and routing.description.readout:
+        reading.append("The prediction is read from the classes' poses, and not from their shares.")
     where = view.trace, view.subject, focus.layer
     picture = figures.assignments(*where, focus.window, iteration, focus.parent)
     show(picture, "assignments", " ".join(reading), State.parent.set)

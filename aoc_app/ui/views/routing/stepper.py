@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from aoc_app.figures.routing.stepper import MOST_DOTS, step_through, steps_of
+from aoc_app.metrics import softmax
 from aoc_app.ui.selection import OpenRun
 from aoc_app.ui.views.routing.focus import Focus, State, has_children, pick_window
 from aoc_app.ui.widgets import open_tab, show
@@ -37,6 +38,8 @@ def _reading(focus: Focus) -> str:
         lines.append("The arrow is the parent's output.")
     else:
         lines.append("The ellipse is the parent's Gaussian at 2σ.")
+    if focus.layer == "class" and routing.description.readout:
+        lines.append("The prediction is read from that in the last step, and not from the shares.")
     lines.append("Point at a dot to find its child in each panel, or click for its arithmetic.")
     if len(focus.children) > MOST_DOTS:
         which = "most active" if routing.has_activations else "evenly spread"
@@ -48,7 +51,7 @@ def _reading(focus: Focus) -> str:
 
 def _open_arithmetic(focus: Focus, vote: list[int]) -> None:
     """At the iteration that was in view."""
-    step = steps_of(focus.routing)[State.frame.value]
+    step = steps_of(focus.routing, of_classes=focus.layer == "class")[State.frame.value]
     State.iteration.set((step.assignment or 0) + 1)
     State.child.set(vote[0])
     State.parent.set(vote[1])
@@ -61,7 +64,8 @@ def stepper(view: OpenRun) -> None:
         pick_window(focus)
     with right:
         if has_children(focus):
-            picture = step_through(focus.routing, focus.window, _parents(focus))
+            answer = softmax(view.trace.logits.numpy()) if focus.layer == "class" else None
+            picture = step_through(focus.routing, focus.window, _parents(focus), answer)
             on_pick = partial(_open_arithmetic, focus)
             show(picture, "steps", _reading(focus), on_pick, frame=State.frame)
     if (description := focus.routing.description).equations:
