@@ -1,13 +1,16 @@
-"""One image before and after an intervention."""
+"""One image, and each class's scores, before and after an intervention."""
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
 from aoc_app.analysis.regions.one_image import image_regions
 from aoc_app.analysis.routing import grids, scaled_class_support
 from aoc_app.core.arrays import Pixels
 from aoc_app.core.trace import Trace
+from aoc_app.figures.charts import grouped
 from aoc_app.figures.marks import Subject, class_bars, overlay, support_span, top_classes
+from aoc_app.figures.palette import GREY, WRONG
 from aoc_app.figures.picture import WIDE, Picture
 from aoc_app.figures.regions.marks import draw_regions
 from aoc_app.metrics import softmax
@@ -53,3 +56,11 @@ def before_after(before: Trace, after: Trace, subject: Subject, changed: Pixels)
     picture.table = pd.DataFrame({"class": subject.names, **probabilities})
     picture.numbers |= probabilities
     return picture
+
+
+def changed_scores(table: pd.DataFrame, score: str) -> go.Figure:
+    """`score` is "AUC" or "recall", of a table of `class_changes`."""
+    colours = {"before": GREY, "after": WRONG}
+    series = {when: (table[f"{score} {when}"].to_numpy(), c) for when, c in colours.items()}
+    title = score[0].upper() + score[1:]
+    return grouped(series, tuple(table["class"]), title, xaxis_range=[0, 1])

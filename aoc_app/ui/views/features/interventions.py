@@ -2,18 +2,17 @@
 
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 import torch
 
+from aoc_app.analysis.features.interventions import class_changes, largest_changes
 from aoc_app.analysis.routing import grids
-from aoc_app.analysis.survey import class_means
+from aoc_app.analysis.scores.intervals import scored_predictions
 from aoc_app.core.intervention import Intervention
-from aoc_app.figures.charts import grouped
+from aoc_app.core.progress import ProgressCallback
 from aoc_app.figures.features.branches import BRANCHES
-from aoc_app.figures.features.interventions import before_after
-from aoc_app.figures.palette import GREY, WRONG
+from aoc_app.figures.features.interventions import before_after, changed_scores
 from aoc_app.inference.splits import split_logits
 from aoc_app.models.base import erase
 from aoc_app.models.registry import find_variant
@@ -32,6 +31,10 @@ _NEEDS = {
     "Erase a patch": "model",
     "Open a gate": "attention",
 }
+_READINGS = {
+    "AUC": "Ranking, with any shift of the logits taken out. A bar that shrinks is lost evidence.",
+    "recall": "Decisions. These also move when the logits merely shift, and nothing is lost.",
+}
 
 
 class Interventions:
@@ -45,21 +48,26 @@ class Interventions:
     whole = Field(bool, False, lasts="run")  # whether the whole split is scored too
 
 
-def changed_recall(view: OpenRun, intervention: Intervention) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's recall on the selected split, before and after."""
-    after = view.cached_with_progress(
-        ("logits", view.split, intervention),
-        f"Making the change on the whole {view.split} split",
-        lambda report: split_logits(
+def whole_split(view: OpenRun, intervention: Intervention) -> None:
+    """Each class's AUC, and then its recall, before and after."""
+
+    def measure(report: ProgressCallback) -> pd.DataFrame:
+        after = split_logits(
             view.run, view.dataset, view.split, report=report, intervention=intervention
-        ),
+        )
+        before, labels, groups = scored_predictions(view.images, view.dataset, view.logits())
+        return class_changes(before, after[view.images.rows], labels, groups, view.names)
+
+    table = view.cached_with_progress(
+        ("class changes", view.split, intervention),
+        f"Making the change on the whole {view.split} split",
+        measure,
     )
-    rows, count = view.images.rows, len(view.names)
-    labels = view.part.labels[rows]
-    return (
-        class_means(view.logits()[rows].argmax(1) == labels, labels, count),
-        class_means(after[rows].argmax(1) == labels, labels, count),
-    )
+    st.markdown(escape_markdown(largest_changes(table)))
+    for (score, reading), column in zip(_READINGS.items(), st.columns(2), strict=True):
+        with column:
+            key = f"changed {score}"
+            plot(changed_scores(table, score), key, reading, table=table, of_image=False)
 
 
 def show_intervention(view: OpenRun, intervention: Intervention) -> None:
@@ -126,18 +134,4 @@ def interventions(view: OpenRun) -> None:
     show_intervention(view, intervention)
     trust_note(view, "regions" if view.run.offers("regions") else "support")
     if controls.toggle(f"Make this change on the whole {view.split} split", Interventions.whole):
-        before, after = changed_recall(view, intervention)
-        plot(
-            grouped(
-                {"before": (before, GREY), "after": (after, WRONG)},
-                view.names,
-                "Recall",
-                xaxis_range=[0, 1],
-            ),
-            "changed recall",
-            "A class whose bar shrinks depends on what was changed.",
-            table=pd.DataFrame(
-                {"class": view.names, "recall before": before, "recall after": after}
-            ),
-            of_image=False,
-        )
+        whole_split(view, intervention)
