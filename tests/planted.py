@@ -44,6 +44,8 @@ def arrays(fault="none", seed=0):
     logits = model.fit(pixels[train], labels[train]).decision_function(pixels)
     if fault == "threshold":
         logits[:, 2] -= 1.5
+    elif fault == "chance":
+        logits = logits[:, [2, 1, 0]]
     return pd.DataFrame({"split": splits, "site": site})[keep].assign(label=labels), images, logits
 
 

@@ -36,15 +36,16 @@ def test_a_class_that_meets_its_goal_has_no_cause():
 
 
 def test_too_few_held_out_images_say_how_many_more_would_tell():
-    seen = observed("look-alike")
-    own = seen.val.labels == 2
-    right, wrong = (np.flatnonzero(own & ((seen.val.predicted == 2) == w)) for w in (True, False))
-    for rows, more in [([*right[:3], wrong[0]], range(260, 290)), ([], [30])]:
-        few = replace(
-            seen, val=seen.val[np.r_[np.flatnonzero(seen.val.labels == 1), rows].astype(int)]
-        )
-        [cause] = diagnose_class(few, 2).causes
-        assert cause.cause == "unknown" and cause.figures["more_images"] in more
+    seen = observed()
+    others, own = (np.flatnonzero(seen.val.labels == c) for c in (1, 2))
+    for rows, more in [(own[:4], 26), (own[:0], 30)]:
+        val = seen.val[np.r_[others, rows]].less(np.array([0, 0, 20]))
+        [cause] = [
+            cause
+            for cause in diagnose_class(replace(seen, val=val), 2).causes
+            if cause.cause != "threshold"
+        ]
+        assert cause.cause == "unknown" and cause.figures["more_images"] == more
 
 
 def test_one_patients_many_images_are_not_a_slice():
@@ -89,7 +90,7 @@ def test_the_command(tmp_path, command):
     assert found[1]["causes"] == [] and found[2]["causes"][0]["cause"] == "slice"
     assert "Where site is B" in found[2]["causes"][0]["evidence"]
     assert command("diagnose", run.name, "--class", "RARE", "--json").json() == found[2:]
-    assert "1. likely slice: Where site is B" in command("diagnose", run.name).out
+    assert "1. possible slice: Where site is B" in command("diagnose", run.name).out
     assert "Choose from: common" in command("diagnose", run.name, "--class", "x").err
     assert "between 0 and 1" in command("diagnose", run.name, "--goal", 80).err
     only_test = imported(tmp_path / "b", "none", splits=["test"])

@@ -10,7 +10,9 @@ import numpy as np
 
 from aoc_app.analysis.failures.causes import find_causes
 from aoc_app.analysis.failures.causes.base import Case, Cause
-from aoc_app.analysis.failures.observations import Observations, Sample
+from aoc_app.analysis.failures.observations import Observations, Sample, pixel_probe
+from aoc_app.analysis.failures.other_runs import second_opinions
+from aoc_app.analysis.failures.suspected_labels import suspected_labels
 from aoc_app.analysis.regions.shortcuts import shortcuts_of
 from aoc_app.analysis.scores.estimates import Estimate
 from aoc_app.analysis.scores.intervals import text_of
@@ -44,6 +46,17 @@ class Diagnosis:
     missing: list[str]  # the kinds of evidence that the run lacks
     goal: float
     recall_without_leaked: Estimate | None = None  # on validation, where leaked images count
+    others: tuple[str, ...] = ()  # the other runs that were consulted
+    misses: int = 0  # on validation
+    shared_misses: tuple[int, ...] = ()  # validation images that every one of them misses too
+
+    @property
+    def shared(self) -> str:
+        if not (self.others and self.misses and self.causes):
+            return ""
+        who = "the other run" if len(self.others) == 1 else f"all {len(self.others)} other runs"
+        count = f"{len(self.shared_misses):,} of its {self.misses:,}"
+        return f"It shares {count} validation misses with {who} on this data."
 
     @property
     def summary(self) -> str:
@@ -63,20 +76,33 @@ class Diagnosis:
         """An estimate is a list: the value, and its interval's two ends."""
         listed = [
             {name: getattr(cause, name) for name in ("cause", "evidence", "share", "figures")}
-            | {"next_step": cause.advice}
+            | {"next_step": cause.advice, "certainty": cause.certainty}
+            | dict(zip(("recurs_in", "of_runs"), cause.recurs, strict=True))
             for cause in self.causes
         ]
         fields = ("summary", "images", "recall", "precision", "recall_without_leaked", "missing")
         return as_builtins(
-            {"class": self.name, "causes": listed} | {name: getattr(self, name) for name in fields}
+            {"class": self.name, "causes": listed, "other_runs": self.others}
+            | {name: getattr(self, name) for name in (*fields, "shared", "shared_misses")}
         )
 
 
 def diagnose_class(seen: Observations, c: int, goal: float = GOAL) -> Diagnosis:
     case = Case(seen, c, goal)
     scores = len(case.held), case.recall, case.precision
+    misses = shared = (seen.val.labels == c) & (seen.val.predicted != c)
+    for other in seen.opinions.values():
+        shared = shared & (other.val.predicted != c)
     return Diagnosis(
-        seen.names[c], *scores, find_causes(case), _missing(seen), goal, _without_leaked(case)
+        seen.names[c],
+        *scores,
+        find_causes(case),
+        _missing(seen),
+        goal,
+        _without_leaked(case),
+        others=tuple(seen.opinions),
+        misses=int(misses.sum()),
+        shared_misses=tuple(seen.val.places["index"][shared].tolist()) if seen.opinions else (),
     )
 
 
@@ -95,6 +121,11 @@ def _missing(seen: Observations) -> list[str]:
         )
     if len(seen.held.facts.columns) == len(seen.held.properties.columns):
         notes.append("There is no metadata, so slices come from the images' properties alone.")
+    if not seen.opinions:
+        notes.append(
+            "No other run on this data can confirm a cause, so each is only possible. Another seed "
+            "or model would tell."
+        )
     return notes
 
 
@@ -152,11 +183,32 @@ def observe(run: Run, dataset: Dataset, report: ProgressCallback | None = None) 
     val = Sample.of(dataset, "val", images.rows, logits[images.rows])
     rows = trained_rows(run.record, dataset.labels["train"])
     train = Sample.of(dataset, "train", rows, _training_logits(run, dataset, rows, report))
-    folds = (
-        folds_of(run, list_runs().runs) if dataset.info.checksum == run.record.data.checksum else []
-    )
+    runs = list_runs().runs
+    folds = folds_of(run, runs) if dataset.info.checksum == run.record.data.checksum else []
     unseen = Sample.of(dataset, "train", *out_of_fold(folds, dataset, report)) if folds else None
-    return Observations(run.class_names, train, val, unseen, images)
+    others = second_opinions(run, runs, dataset, "val", images.rows, report)
+    return Observations(run.class_names, train, val, unseen, images, others)
+
+
+def suspects_in(
+    run: Run,
+    runs: list[Run],
+    dataset: Dataset,
+    split: str,
+    report: ProgressCallback | None = None,
+) -> tuple[Rows, bool]:
+    """The split's suspected labels, on which other runs and a probe of the pixels agree; and
+    whether folds judged them."""
+    if folds := folds_of(run, runs) if split == "train" else []:
+        rows, logits = out_of_fold(folds, dataset, report)
+    else:
+        logits = split_logits(run, dataset, split, report=report)
+        rows = np.arange(len(logits))
+    sample = Sample.of(dataset, split, rows, logits)
+    others = [other.logits for other in second_opinions(run, runs, dataset, split, rows, report)]
+    if not np.isnan(probe := pixel_probe(sample).logits).any():
+        others.append(probe)
+    return rows[suspected_labels(sample.logits, sample.labels, others)], bool(folds)
 
 
 def diagnose(
@@ -167,7 +219,7 @@ def diagnose(
     keep_leaked: bool = False,
     report: ProgressCallback | None = None,
 ) -> list[dict[str, Any]]:
-    """For each class, or for one, the likely causes of a recall below `goal`, the likeliest
+    """For each class, or for one, the causes of a recall below `goal`, the likeliest
     first. It is what `aoc-caps diagnose --json` prints, and never looks at the test split."""
     run = run if isinstance(run, Run) else load_run(run)
     run = run.keeping_leaked(keep_leaked or run.keep_leaked)

@@ -1,46 +1,47 @@
 """The step that follows from a cause, and whether it helped. All of it is on validation."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, count
 
 import numpy as np
-import pandas as pd
 
 from aoc_app.analysis.failures.causes.base import Cause, Flags
 from aoc_app.analysis.scores.compare import ComparedRun, shared_images
 from aoc_app.analysis.scores.estimates import Estimate
-from aoc_app.analysis.scores.intervals import paired_change, share, text_of, three_columns
-from aoc_app.core.errors import Lacking
+from aoc_app.analysis.scores.intervals import paired_change
+from aoc_app.core.errors import Lacking, UserError
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.local.revisions import base_of
 from aoc_app.rules import Rule
 from aoc_app.runs.creating.folders import folder_name
 from aoc_app.runs.creating.request import Request, request_like
 from aoc_app.runs.run import Run
+from aoc_app.runs.saved_rules import load_rule, rule_names
 
 
-def favouring_rule(run: Run, c: int, cause: Cause) -> tuple[str, Rule]:
-    """The rule of a cause whose step is "rule", and a name for it."""
-    bonus, name = float(cause.figures["bonus"]), run.class_names[c]
-    bias = np.where(np.arange(len(run.class_names)) == c, bonus, 0.0)
-    rule = Rule(bias=tuple(bias.tolist()), description=f"a bonus of {bonus:.2f} for {name}")
-    return f"favour {folder_name(name)[:40]}", rule
+def favouring_rule(run: Run, c: int, bonus: float) -> tuple[str, Rule]:
+    """The rule that gives a class this bonus. The name is that of a saved rule which decides the
+    same, whatever it is called, or else one that no saved rule has."""
+    bias, names = np.where(np.arange(len(run.class_names)) == c, bonus, 0.0), rule_names(run)
+    for name in names:
+        with suppress(UserError):  # a damaged rule is no match
+            saved = load_rule(run, name)
+            if (
+                isinstance(saved, Rule)
+                and np.ptp(saved.temperature * np.array(saved.bias) - bias) < 1e-3
+            ):
+                return name, saved
+    stem, taken = f"favour {folder_name(run.class_names[c])[:40]}", set(map(str.casefold, names))
+    tried = chain([stem], (f"{stem} {number}" for number in count(2)))
+    description = f"a bonus of {bonus:.2f} for {run.class_names[c]}"
+    rule = Rule(bias=tuple(bias.tolist()), description=description)
+    return next(name for name in tried if name.casefold() not in taken), rule
 
 
-def _changed(same: Request, run: Run, flags: Flags) -> Request:
-    """`thin` and `oversample` add to the run's own, and another `variant` is grown from it."""
-    record, flags = run.record, dict(flags)
-    if thin := flags.get("thin"):
-        shares = record.thinned | {k: v * record.thinned.get(k, 1) for k, v in thin.items()}
-        flags["thin"] = tuple(f"{name}={part:g}" for name, part in shares.items())
-    if "oversample" in flags:
-        flags["oversample"] = (*same.oversample, *flags["oversample"])
-    if "variant" not in flags:
-        return replace(same, **flags)
-    if record.variant != "aoc-caps":
-        raise Lacking("Train a larger variant, or import the images at a larger size.")
-    grown = replace(same, **flags, start_from=run.name, epochs=None)
-    usual = grown.training(sum(record.train_counts), record.data.size)
-    return replace(grown, epochs=min(record.training.epochs, usual.epochs))
+def _changed(same: Request, flags: Flags) -> Request:
+    """`oversample` adds to the run's own."""
+    return replace(same, **flags | {"oversample": (*same.oversample, *flags.get("oversample", ()))})
 
 
 def trainings(run: Run, source: str, c: int, cause: Cause) -> list[Request]:
@@ -49,13 +50,13 @@ def trainings(run: Run, source: str, c: int, cause: Cause) -> list[Request]:
     if not run.offers("model"):
         raise Lacking("Do this in your own code, import the new predictions, and compare the two.")
     same = replace(request_like(run, source), skip_test=True)
-    if cause.step in ("curve", "folds") and (same.start_from or same.teacher):
+    if cause.step == "folds" and (same.start_from or same.teacher):
         raise Lacking(
             "This run learned from another, which has seen all its training images. "
             "Do this for that run."
         )
     changes = cause.changes(run.class_names[c])
-    return [one for flags in changes for one in _changed(same, run, flags).series()]
+    return [one for flags in changes for one in _changed(same, flags).series()]
 
 
 def retrained_on_revision(run: Run, dataset: Dataset, runs: list[Run]) -> Run | None:
@@ -103,28 +104,3 @@ def outcome(run: Run, dataset: Dataset, c: int, after: ComparedRun) -> Outcome:
         raise Lacking("The class has no validation image, so no change can be measured.")
     change = paired_change(a[own], b[own], None if groups is None else groups[own])
     return Outcome((a[own].mean(), b[own].mean()), change, (a.mean(), b.mean()))
-
-
-def learning_curve(runs: list[Run], dataset: Dataset, c: int) -> tuple[pd.DataFrame, str]:
-    """The class's validation recall by its training images, and what twice as many might give.
-
-    The share of misses is taken to fall as a power of their number (Hestness et al., 2017)."""
-    shared, rows = shared_images(runs, dataset, "val"), []
-    for run in sorted(runs, key=lambda run: run.record.train_counts[c]):
-        logits, labels, groups = shared.predictions(run, shared.logits(ComparedRun(run)))
-        recall = share(logits.argmax(1) == c, labels == c, groups)
-        rows.append({"images": run.record.train_counts[c]} | three_columns("recall", recall))
-    table, held = pd.DataFrame(rows), int((labels == c).sum())
-    (fewest, *_, most), last = table["images"], Estimate(*table.iloc[-1, 1:])
-    if not held or fewest == most:
-        return table, "It has too few images for a learning curve."
-    misses = (1 - table["recall"]).clip(lower=0.5 / held)
-    power = min(np.polyfit(np.log(table["images"]), np.log(misses), 1)[0], 0)
-    text = (
-        f"Its recall goes from {table['recall'][0]:.2f} with {fewest:,} training images to "
-        f"{text_of(last)} with {most:,}."
-    )
-    if last.value <= table["recall_high"][0]:
-        text += " That rise may be chance."
-    twice = 1 - (1 - last.value) * 2**power
-    return table, f"{text} If the trend holds, {2 * most:,} would give about {twice:.2f}."

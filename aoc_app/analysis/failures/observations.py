@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 from scipy import special
 
+from aoc_app.analysis.failures.offsets import class_offsets
 from aoc_app.analysis.scores.estimates import Estimate
-from aoc_app.analysis.scores.intervals import grouped_auc
+from aoc_app.analysis.scores.intervals import Predictions, grouped_auc, overall
 from aoc_app.core.arrays import ClassNames, Groups, Labels, Logits
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.groups import image_groups, lone_groups
@@ -23,6 +24,7 @@ from aoc_app.data.rows import Rows
 if TYPE_CHECKING:
     from aoc_app.runs.scored import ScoredImages
 
+T = TypeVar("T")
 _COMPONENTS, _FOLDS, _MOST_FITTED, _MOST_COMPARED = 40, 5, 10_000, 600
 
 
@@ -82,10 +84,19 @@ class Sample:
         """Without the images that have no prediction, whose logits are NaN."""
         return self[~np.isnan(self.logits).any(1)]
 
+    def less(self, offsets: Float[np.ndarray, " class"]) -> Sample:
+        return replace(self, logits=self.logits - offsets)
+
     def margin(self, c: int, rival: int | None = None) -> Float[np.ndarray, " image"]:
         """A class's logit less its rival's, or less the highest other. Above 0 the class wins."""
         others = np.delete(self.logits, c, 1).max(1) if rival is None else self.logits[:, rival]
         return self.logits[:, c].astype(float) - others
+
+
+class OtherRun(NamedTuple):
+    name: str
+    logits: Logits  # of the same validation images
+    alike: bool = True  # it had the same training images to learn from, but for a fold
 
 
 @dataclass(frozen=True)
@@ -95,6 +106,8 @@ class Observations:
     val: Sample
     out_of_fold: Sample | None = None  # training images, each judged by a model that never saw it
     images: ScoredImages | None = None  # which of the validation split's count
+    others: tuple[OtherRun, ...] = ()
+    origin: Observations | None = field(default=None, repr=False)  # of which only the logits differ
 
     @property
     def about(self) -> dict[str, object]:
@@ -118,24 +131,73 @@ class Observations:
         return np.bincount(self.train.labels, minlength=len(self.names))
 
     @cached_property
-    def probe(self) -> Sample:
-        """A second opinion on every label: linear discriminants of the coarse pixels, out of
-        fold. It is too stiff to learn wrong labels by heart, as the run's model may have."""
-        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+    def levelled(self) -> Observations:
+        """The same, whatever constants are added to the classes' logits."""
+        offsets = class_offsets(self.held.logits, self.held.labels)
+        train, val = self.train.less(offsets), self.val.less(offsets)
+        unseen = self.out_of_fold and self.out_of_fold.less(offsets)
+        return replace(self, train=train, val=val, out_of_fold=unseen, origin=self.origin or self)
 
-        both = self.train + self.val
-        features = _principal_components(both.pixels, _COMPONENTS)
-        logits = np.full((len(both), len(self.names)), np.nan)
-        for fit, held in _folds(both.groups):
-            fit = fit[np.bincount(both.labels[fit])[both.labels[fit]] > 1]
-            if len(known := np.unique(both.labels[fit])) < 2:
-                continue
-            model = LinearDiscriminantAnalysis("lsqr", 0.05, np.full(len(known), 1 / len(known)))
-            found = model.fit(features[fit], both.labels[fit]).decision_function(features[held])
-            found = np.c_[-found, found] / 2 if found.ndim == 1 else found
-            logits[held] = found.min(1, keepdims=True)
-            logits[np.ix_(held, known)] = found
-        return replace(both, logits=logits).scored()
+    @cached_property
+    def macro_auc(self) -> Estimate:
+        held = self.held
+        return overall([Predictions(held.logits, held.labels, held.groups)], "auc").estimate
+
+    @cached_property
+    def opinions(self) -> dict[str, Observations]:
+        """What each other run sees. One at chance has no opinion, and nor has a copy of another."""
+        if self.origin:
+            return self.origin.opinions
+        untried = replace(self.train, logits=np.full_like(self.train.logits, np.nan))
+        found, known = {}, [_shape_of(self.val.logits)]
+        for other in self.others:
+            val = replace(self.val, logits=other.logits)
+            seen, shape = Observations(self.names, untried, val, origin=self), _shape_of(val.logits)
+            copied = any(np.allclose(shape, earlier, atol=1e-3) for earlier in known)
+            if not copied and seen.levelled.macro_auc.low > 0.5:
+                found[other.name] = seen
+                known.append(shape)
+        return found
+
+    @cached_property
+    def _results(self) -> dict[object, Any]:
+        return self.origin._results if self.origin else {}
+
+    def once(self, key: object, compute: Callable[[], T]) -> T:
+        """For what depends on the images alone, and so holds for every run on them."""
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
+
+    @property
+    def probe(self) -> Sample:
+        return self.once("probe", lambda: pixel_probe(self.train + self.val).scored())
+
+
+def pixel_probe(sample: Sample) -> Sample:
+    """A second opinion on every label: linear discriminants of the coarse pixels, out of fold. It
+    is too stiff to learn wrong labels by heart, as the run's model may have."""
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    features, labels = _principal_components(sample.pixels, _COMPONENTS), sample.labels
+    logits = np.full(sample.logits.shape, np.nan)
+    for fit, held in _folds(sample.groups):
+        fit = fit[np.bincount(labels[fit])[labels[fit]] > 1]
+        if len(known := np.unique(labels[fit])) < 2:
+            continue
+        model = LinearDiscriminantAnalysis("lsqr", 0.05, np.full(len(known), 1 / len(known)))
+        found = model.fit(features[fit], labels[fit]).decision_function(features[held])
+        found = np.c_[-found, found] / 2 if found.ndim == 1 else found
+        logits[held] = found.min(1, keepdims=True)
+        logits[np.ix_(held, known)] = found
+    return replace(sample, logits=logits)
+
+
+def _shape_of(logits: Logits) -> Logits:
+    """What is left of them without their offsets and their temperature."""
+    centred = logits - logits.mean(1, keepdims=True)
+    centred = centred - centred.mean(0)
+    return centred / max(centred.std(), 1e-9)
 
 
 @np.errstate(invalid="ignore")  # equal images have no variance to explain
@@ -186,6 +248,7 @@ def without_zeros(logits: Logits) -> Logits:
     logarithms are arbitrary. They become half of the smallest other probability."""
     logs = logits - special.logsumexp(logits.astype(float), axis=1, keepdims=True)
     lowest = logs < np.nanmin(logs, initial=0) + 0.1
-    if lowest.sum() < 0.01 * logs.size or not (above := logs[~lowest & ~np.isnan(logs)]).size:
+    above = logs[~lowest & ~np.isnan(logs)]
+    if lowest.sum() < max(0.01 * logs.size, 2) or not above.size:
         return logs
     return np.maximum(logs, above.min() - np.log(2))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import textwrap
 from typing import Annotated
 
@@ -36,7 +37,7 @@ def diagnose(
     keep_leaked: KeepLeaked = False,
     as_json: AsJson = False,
 ) -> None:
-    """Name the likely causes of each class's failures, from training and validation images."""
+    """Name the causes of each class's failures, from training and validation images."""
     from aoc_app.analysis.failures import diagnosis
     from aoc_app.analysis.scores.estimates import Estimate
     from aoc_app.runs.run import load_run
@@ -52,11 +53,15 @@ def diagnose(
     for one in sorted(found, key=lambda one: Estimate(*one["recall"]).value or 0):
         _say(f"{one['class']}: {one['summary']}")
         for place, cause in enumerate(one["causes"], 1):
-            likely = "" if not cause["share"] else "likely " if place == 1 else "also "
+            likely = f"{cause['certainty']} " if cause["cause"] != "unknown" else ""
             _say(f"{likely}{cause['cause']}: {cause['evidence']}", f"  {place}. ")
             if place == 1:
                 _say(f"Next: {cause['next_step']}", "     ")
+        if one["shared"]:
+            _say(one["shared"], "  ")
         typer.echo()
+    if any(one["causes"] for one in found):
+        typer.echo(f"To try the remedies: {shlex.join(['aoc-caps', 'trials', run.name])}\n")
     for one in found[0]["shortcuts"]:
         region = f"Region {one['region']} of {one['regions_from']}. {one['evidence']}"
         _say(f"A shortcut, or a true sign? {region} Judge by its cut-outs, on Failures.")

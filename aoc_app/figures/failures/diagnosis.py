@@ -24,7 +24,7 @@ def recalls(table: pd.DataFrame) -> go.Figure:
 def trade_off(table: pd.DataFrame, name: str, chosen: float) -> go.Figure:
     series = [
         line(name, table["bonus"], table["recall"], ACCENT),
-        line("the others' mean", table["bonus"], table["others"], GREY),
+        line("the rest, on average", table["bonus"], table["others"], GREY),
     ]
     mark = {"type": "line", "x0": chosen, "x1": chosen, "y0": 0, "y1": 1}
     shapes = [mark | {"line": {"color": GREY, "dash": "dot"}}]

@@ -2,7 +2,7 @@ from typing import Self
 
 import numpy as np
 
-from aoc_app.analysis.failures.causes.base import LEVEL, Case, Cause, Flags, recalls
+from aoc_app.analysis.failures.causes.base import LEVEL, TELLING, Case, Cause, Flags, recalls
 from aoc_app.analysis.failures.slices import search
 from aoc_app.analysis.scores.intervals import share, text_of
 from aoc_app.data.properties import PROPERTIES
@@ -26,10 +26,11 @@ class FailingSlice(Cause):
         worst, column, p = tried.iloc[0]
         members = worst.members(held.facts)
         inside, outside = (share(right, side, held.groups) for side in (members, ~members))
+        aside = " and the classes' offsets" if case.decided else ""
         evidence = (
             f"Where {worst} ({members.sum():,} of its {len(held):,} images) its recall is "
             f"{text_of(inside)}, against {text_of(outside)} elsewhere; that holds after allowing "
-            f"for the {len(tried)} slices tried."
+            f"for the {len(tried)} slices tried{aside}."
         )
         # Misses resemble the class that takes them, whatever the cause, and a property shows that.
         everyone = case.seen.held
@@ -43,6 +44,19 @@ class FailingSlice(Cause):
         gained = case.part_of_misses(outside.value - case.recall.value)
         weak = usual and column in PROPERTIES
         return cls(evidence, gained, figures, held.places[members], drawn, weak)
+
+    def matches(self, other: Self) -> bool:
+        return self.figures["column"] == other.figures["column"]
+
+    @property
+    def passes_for_offset(self) -> bool:
+        return self.figures["column"] not in PROPERTIES
+
+    @property
+    def decisive(self) -> bool:
+        return super().decisive or (
+            self.figures["column"] not in PROPERTIES and self.share >= TELLING
+        )
 
     @property
     def priority(self) -> float:

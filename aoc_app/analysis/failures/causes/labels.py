@@ -3,19 +3,34 @@
 Both give mistakes. But overlapping classes crowd the boundary between them, while wrong labels
 leave it empty and lie in the midst of the other class. So two models of the margins are compared:
 one normal distribution for each label, and two whose labels are partly exchanged.
+
+A model's own failure can look the same. So the suspects must be a minority of the class, yet enough
+to account for its misses, and other runs and the probe must misplace the same images.
 """
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float
 from scipy import special, stats
 
-from aoc_app.analysis.failures.causes.base import DECISIVE, DIFFERENT, LEVEL, SEPARATED, Case, Cause
+from aoc_app.analysis.failures.causes.base import (
+    DECISIVE,
+    DIFFERENT,
+    LEVEL,
+    SEPARATED,
+    TELLING,
+    Case,
+    Cause,
+)
 from aoc_app.analysis.failures.observations import Sample, two_sample_test
 from aoc_app.analysis.failures.slices import SMALLEST
-from aoc_app.analysis.scores.intervals import design_effect, share, text_of
+from aoc_app.analysis.failures.suspected_labels import COMPETENT, confirmed, in_minority
+from aoc_app.analysis.scores.estimates import Mask
+from aoc_app.analysis.scores.intervals import design_effect, grouped_auc, share, text_of
+from aoc_app.data.rows import Rows
 
 LEAST_WRONG = 0.1  # a smaller share cannot be told from a long tail of hard images
 _ITERATIONS = 60
@@ -68,18 +83,41 @@ def _could_be_theirs(suspects: Sample, theirs: Sample) -> bool:
     return not two_sample_test(suspects, theirs).auc.low > DIFFERENT
 
 
+def _rows_in(witness: Sample, places: pd.DataFrame) -> Rows:
+    """Where these images are in it, or -1."""
+    return pd.MultiIndex.from_frame(witness.places).get_indexer(pd.MultiIndex.from_frame(places))
+
+
+def _votes(
+    case: Case, rival: int | None, some: Sample, suspect: Mask, judge: Sample
+) -> Float[np.ndarray, "witness image"]:
+    """1 where another model that never saw the image also puts it on the other side, 0 where it
+    does not, and NaN where it has no opinion or cannot tell the two sides apart."""
+    seen, own, votes = case.seen, some.labels == case.c, []
+    witnesses = [seen.held, seen.probe, *(other.levelled.val for other in seen.opinions.values())]
+    for witness in (one for one in witnesses if one is not judge):
+        rows = _rows_in(witness, some.places)
+        margins = np.r_[witness.margin(case.c, rival), np.nan][rows]
+        sound = (rows >= 0) & ~suspect
+        if grouped_auc(margins[sound], own[sound]).value >= COMPETENT:
+            middle = np.mean([np.median(margins[sound & side]) for side in (own, ~own)])
+            votes.append(np.where(rows >= 0, (margins > middle) != own, np.nan))
+    return np.reshape(votes, (len(votes), len(some)))
+
+
 class WrongLabels(Cause):
-    """Some of its images lie in the midst of another class, or the other way round."""
+    """Some of its images lie in the midst of another class."""
 
     cause, title = "labels", "Wrong labels"
     advice = "Review the suspected labels, correct those that are wrong, and retrain."
+    decisive = True
     picture = "margins"
     reading = "Wrong labels make a second hump, on the other label's side."
     step, button = "review", "Review the labels"
 
     @classmethod
     def find(cls, case: Case) -> Self | None:
-        if not case.in_doubt(case.precision, case.training_recall):
+        if not (case.fails or case.in_doubt(case.precision, case.training_recall)):
             return None
         seen, found = case.seen, []
         for judge, sample in [
@@ -103,26 +141,46 @@ class WrongLabels(Cause):
         if min(own.sum(), (~own).sum()) < 2 * SMALLEST:
             return None
         noise = fit_noise(margins, own, design_effect(some.predicted == some.labels, some.groups))
-        suspect = noise.wrong > 0.5
+        proposed = noise.wrong > 0.5
         if (
             noise.p >= LEVEL
             or noise.separation < SEPARATED
             or sum(noise.rates) > 0.8  # at 1 the labels say nothing, as between twins
-            or suspect.sum() < max(LEAST_WRONG * own.sum(), SMALLEST)
-            or (margins[own != suspect] > 0).mean() < 0.5  # the model must know the class
-            or not _could_be_theirs(some[own & suspect], some[~own & ~suspect])
-            or not _could_be_theirs(some[~own & suspect], some[own & ~suspect])
+            or (proposed & own).sum() < (least := max(LEAST_WRONG * own.sum(), SMALLEST))
+            or (margins[own != proposed] > 0).mean() < 0.5  # the model must know the class
         ):
             return None
-        ours, theirs = share(suspect, own, some.groups), int((suspect & ~own).sum())
-        other = "other classes" if rival is None else case.name(rival)
+        votes = _votes(case, rival, some, proposed, sample)
+        suspect = in_minority(proposed, some.labels) & confirmed(votes)
+        heard = proposed & own & ~np.isnan(votes).all(0)
+        ours = share(suspect, own, some.groups)
+        if (
+            (suspect & own).sum() < least
+            or ours.low < LEAST_WRONG / 2
+            or 2 * suspect[heard].sum() < heard.sum()
+            or (gained := case.part_of_misses(ours.value)) < TELLING
+            or not _could_be_theirs(some[own & suspect], some[~own & ~proposed])
+            or not _could_be_theirs(some[~own & suspect], some[own & ~proposed])
+        ):
+            return None
+        other, theirs = (
+            "other classes" if rival is None else case.name(rival),
+            (suspect & ~own).sum(),
+        )
         evidence = (
             f"{judge} places {(suspect & own).sum():,} of this class's {own.sum():,} well within "
-            f"{other}, a share of {text_of(ours)}, and {theirs:,} labelled as {other} well within "
-            "this one, with few in between."
+            f"{other}, a share of {text_of(ours)}, "
+            + (f"and {theirs:,} labelled as {other} well within this one, " if theirs else "")
+            + "with few in between."
         )
+        if witnesses := int((~np.isnan(votes[:, suspect])).any(1).sum()):
+            agree = "A second model agrees" if witnesses == 1 else f"{witnesses} more models agree"
+            evidence += f" {agree} on those images."
         figures = {"suspected": ours, "suspected_in_others": theirs, "p": noise.p}
-        figures |= {"separation": noise.separation}
-        images = some.places.iloc[np.argsort(-noise.wrong, kind="stable")[: suspect.sum()]]
-        gained = case.part_of_misses(noise.wrong.sum() / own.sum())
+        figures |= {"separation": noise.separation, "witnesses": witnesses}
+        # What the run gets right without having seen it is not put up for review.
+        held = (case.decided or case).seen.held
+        right = np.r_[held.predicted == held.labels, False][_rows_in(held, some.places)]
+        order = np.argsort(-noise.wrong, kind="stable")
+        images = some.places.iloc[order[(suspect & ~right)[order]]]
         return cls(evidence, gained, figures, images, case.margins(some, rival))

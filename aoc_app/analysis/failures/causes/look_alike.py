@@ -4,54 +4,68 @@ from typing import Self
 import numpy as np
 from scipy import stats
 
-from aoc_app.analysis.failures.causes.base import SEPARATED, Case, Cause, Flags, weight_won
-from aoc_app.analysis.failures.observations import Sample
-from aoc_app.analysis.scores.estimates import Estimate
-from aoc_app.analysis.scores.intervals import grouped_auc, text_of
+from aoc_app.analysis.failures.causes.base import DECISIVE, SEPARATED, Case, Cause
+from aoc_app.analysis.failures.causes.chance import at_chance
+from aoc_app.analysis.scores.intervals import text_of
 
 _SEPARATED_AUC = stats.norm.cdf(SEPARATED / 2**0.5)
+_MOST_NAMED = 3
 
 
-def _least_error(case: Case, sample: Sample) -> tuple[float, Estimate]:
-    """Between the class and its rival, at the best threshold and equal sizes; and their AUC."""
-    pair = sample[np.isin(sample.labels, [case.c, case.rival])]
-    own, margins = pair.labels == case.c, pair.margin(case.c, case.rival)
-    auc = grouped_auc(margins, own, pair.groups)
-    if math.isnan(auc.value):
-        return math.nan, auc
-    weights = np.where(own, 1 / own.sum(), -1 / (~own).sum())
-    return (1 - weight_won(margins, weights, np.r_[-margins, np.inf]).max()) / 2, auc
+def _look_alikes(case: Case) -> list[int]:
+    """The fewest classes that it overlaps and that take half of its misses, if there are such."""
+    overlapping = [rival for rival, auc in case.rivals.items() if auc.value < _SEPARATED_AUC]
+    for count in range(1, _MOST_NAMED + 1):
+        if np.isin(case.held.predicted[case.missed], overlapping[:count]).mean() >= DECISIVE:
+            return overlapping[:count]
+    return []
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 class LookAlike(Cause):
-    """No threshold separates it from the one class that takes most of its misses."""
+    """No threshold separates it from the classes that take most of its misses."""
 
     cause, title, priority = "look-alike", "A look-alike", 4
-    advice = "Try a larger model, or import the images at a larger size."
+    advice = (
+        "See which of the trials parts them, such as a metadata column or a pretrained backbone. "
+        "If none does, the images may not show the difference."
+    )
+    passes_for_offset = False
     picture, reading = "margins", "Where the two overlap, no threshold parts them."
-    step, button = "retrain", "Grow this run into aoc-caps-large"
 
     @classmethod
     def find(cls, case: Case) -> Self | None:
-        if not (case.fails or (case.in_doubt() and case.precision.value < case.goal)):
+        if not (case.in_doubt() and (case.fails or case.precision.value < case.goal)):
             return None
-        seen, rival = case.seen, case.rival
-        taken = case.held.predicted == rival
-        error, auc = _least_error(case, seen.held)
-        if (part := case.part_of_misses(taken.mean())) < 0.5 or not auc.high < _SEPARATED_AUC:
+        if not (rivals := _look_alikes(case)) or at_chance(case):
             return None
-        trained_error, trained_auc = _least_error(case, seen.fitted)
-        evidence = (
-            f"{case.name(rival)} takes {part:.0%} of its misses, and no threshold parts the two: "
-            f"their AUC against each other is {text_of(auc)}"
-        )
-        if trained_error > error / 3:
-            evidence += f", and {text_of(trained_auc)} even in training"
-        elif not math.isnan(trained_error):
-            evidence += ", although the model has learned their training images by heart"
-        figures = {"rival": seen.names[rival], "auc": auc, "training_auc": trained_auc}
-        gained, drawn = min(case.part_of_misses(error), part), case.margins(seen.held, rival)
-        return cls(f"{evidence}.", gained, figures, case.held.places[taken], drawn)
+        rivals.sort(key=lambda rival: case.rivals[rival].value)
+        seen, auc = case.seen, case.rivals[rivals[0]]
+        taken = np.isin(case.held.predicted, rivals)
+        part, names = case.part_of_misses(taken.mean()), _listed([case.name(r) for r in rivals])
+        aucs = _listed([text_of(case.rivals[rival]) for rival in rivals])
+        if len(seen.names) == 2:
+            evidence = f"No threshold parts the two classes: the AUC is {aucs}"
+        else:
+            takes, each = ("takes", "it") if len(rivals) == 1 else ("take", "them")
+            evidence = case.opening(
+                f"{names} {takes} {part:.0%} of its misses. No threshold parts them: its AUC "
+                f"against {each} is {aucs}"
+            )
+        trained = case.auc_against(rivals[0], seen.fitted)
+        if len(rivals) == 1 and 1 - trained.value > (1 - auc.value) / 3:
+            evidence += f", and {text_of(trained)} even in training"
+        elif len(rivals) == 1 and not math.isnan(trained.value):
+            evidence += f", although it is {text_of(trained)} in training"
+        figures = {"rival": seen.names[rivals[0]], "rivals": [seen.names[r] for r in rivals]}
+        figures |= {"auc": auc, "training_auc": trained}
+        # The goal may be in reach all the same, or the overlap may be the luck of a few images.
+        weak = not auc.high < _SEPARATED_AUC or (case.fails and case.recall.value >= case.goal)
+        drawn = case.margins(seen.held, rivals[0])
+        return cls(f"{evidence}.", part, figures, case.held.places[taken], drawn, weak)
 
-    def changes(self, name: str) -> list[Flags]:
-        return [{"variant": "aoc-caps-large"}]
+    def matches(self, other: Self) -> bool:
+        return not set(self.figures["rivals"]).isdisjoint(other.figures["rivals"])

@@ -1,62 +1,78 @@
-import math
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from aoc_app.analysis.failures.causes.base import Case, Cause, weight_won
-from aoc_app.analysis.scores.estimates import Mask, Z
-from aoc_app.analysis.scores.intervals import design_effect, grouped_auc, share, text_of
-from aoc_app.core.arrays import Groups
-from aoc_app.metrics import log_odds
+from aoc_app.analysis.failures.causes.base import SLIGHT, Case, Cause, weight_won
+from aoc_app.analysis.failures.observations import Sample
+from aoc_app.analysis.failures.trade import trade
+from aoc_app.analysis.scores.intervals import paired_change, share, text_of
 
 RANKED_WELL = 0.8  # an AUC
 
 
-def _wilson_low(right: Mask, groups: Groups) -> float:
-    """As a test, it misses fewer outvoted classes than the wider interval that is shown."""
-    value, spread = right.mean(), Z**2 * design_effect(right, groups) / len(right)
-    margin = math.sqrt(spread * value * (1 - value) + spread**2 / 4)
-    return float((value + spread / 2 - margin) / (1 + spread))
+def _by_offsets(case: Case) -> float:
+    """The share of a failing class's misses that go when the offsets are taken out."""
+    run = case.decided
+    if not (run and run.fails):
+        return 0.0
+    ranked_well = case.auc.value >= RANKED_WELL and case.auc.low > 0.5
+    if not (ranked_well or case.recall.value >= case.goal):
+        return 0.0
+    return run.part_of_misses(case.recall.value - run.recall.value)
+
+
+def _trade_off(held: Sample, c: int, chosen: float) -> pd.DataFrame:
+    own, margins = held.labels == c, held.margin(c)
+    bonuses = np.unique(np.r_[0, chosen, 1e-4 - margins[own & (held.predicted != c)]])
+    weights, at_stake = 1 / np.bincount(held.labels)[held.labels], held.predicted == held.labels
+    recalls = weight_won(margins[own], weights[own], bonuses)
+    kept = weights[at_stake & ~own], margins[at_stake & ~own]
+    left = kept[0].sum() - weight_won(kept[1], kept[0], bonuses)
+    others = left / max(len(np.unique(held.labels)) - 1, 1)
+    return pd.DataFrame({"bonus": bonuses, "recall": recalls, "others": others})
 
 
 class Outvoted(Cause):
-    """A bonus for the class wins more of its recall than it takes from all the others together."""
+    """It is ranked well, and its logit's offset loses it images. This is the one cause that looks
+    at the run's own decisions."""
 
-    cause, title, priority = "threshold", "Outvoted", 5
-    advice = "Give the class a bonus with a decision rule, and check what it costs."
-    picture, reading = "trade-off", "The dotted line is the bonus that gains most."
-    step, button = "rule", "Save this rule"
+    cause, title = "threshold", "Outvoted"
+    advice = (
+        "A bonus on its logit is a trade, and teaches the model nothing. Weigh it on Failures, "
+        "or train with the balanced recipe."
+    )
+    picture = "trade-off"
+    reading = "On the images that the bonus is fitted to. The dotted line gains most."
 
     @classmethod
     def find(cls, case: Case) -> Self | None:
-        if not case.fails:
+        if not (run := case.decided) or not (gained := _by_offsets(case)):
             return None
-        held, c = case.seen.held, case.c
-        own, margins = held.labels == c, held.margin(c)
-        auc = grouped_auc(log_odds(held.logits)[:, c], own, held.groups)
-        if not (auc.value >= RANKED_WELL and auc.low > 0.5):
+        held, c, auc = run.seen.held, case.c, case.auc
+        tried, own = trade(held.logits, held.labels, held.groups, c), held.labels == c
+        change = paired_change(~run.missed, ~case.missed, case.held.groups)
+        sure = max(change.low, tried.change.low) > 0 and gained >= SLIGHT
+        if not (sure or case.recall.value >= case.goal):
             return None
-        behind = np.unique(-margins[own & (held.predicted != c)])
-        bonuses, right = np.r_[0, behind + 1e-4], held.predicted == held.labels
-        weights, at_stake = 1 / np.bincount(held.labels)[held.labels], right & ~own
-        recalls = weight_won(margins[own], weights[own], bonuses)
-        costs = weight_won(margins[at_stake], weights[at_stake], bonuses)
-        best = int((recalls - costs).argmax())
-        ruled = np.where(margins + bonuses[best] > 0, c, held.predicted)
-        # Chosen on these same images, so the gain must be more than their sampling error.
-        if _wilson_low((ruled == c)[own], held.groups[own]) - costs[best] <= case.recall.value:
-            return None
-        after = share(ruled == c, own, held.groups)
-        accuracy, accuracy_after = right.mean(), (ruled == held.labels).mean()
+        after, (accuracy, accuracy_after) = (
+            share(tried.after == c, own, held.groups),
+            tried.accuracy,
+        )
         evidence = (
-            f"It is ranked well, with an AUC of {text_of(auc)}, but is outvoted: a bonus of "
-            f"{bonuses[best]:.1f} on its logit lifts its recall to {text_of(after)}, and takes "
+            f"It is ranked well, with an AUC of {text_of(auc)}, but is outvoted. On images that it "
+            f"was not fitted to, a bonus on its logit takes its recall from {run.recall.value:.2f} "
+            f"to {text_of(after)}{'' if tried.change.low > 0 else ', which may be chance'}, and "
             f"accuracy from {accuracy:.2f} to {accuracy_after:.2f}."
         )
-        figures = {"auc": auc, "bonus": bonuses[best], "recall_after": after}
-        figures |= {"accuracy": accuracy, "accuracy_after": accuracy_after}
-        others = (weights[at_stake].sum() - costs) / (len(np.unique(held.labels)) - 1)
-        drawn = pd.DataFrame({"bonus": bonuses, "recall": recalls, "others": others})
-        gained = case.part_of_misses(after.value - case.recall.value - costs[best])
-        return cls(evidence, gained, figures, held.places[own & (ruled != held.predicted)], drawn)
+        lost = held.labels[(tried.before == held.labels) & (tried.after != held.labels)]
+        if len(lost) and len(run.seen.names) > 2:
+            payer, most = case.name(int(np.bincount(lost).argmax())), np.bincount(lost).max()
+            evidence += f" Of the {len(lost):,} right answers lost, {payer} has {most:,}."
+        figures = {"auc": auc, "bonus": tried.bonus, "recall_after": after}
+        figures |= {"accuracy": accuracy, "accuracy_after": accuracy_after, "lost": len(lost)}
+        images = case.held.places[run.missed & ~case.missed]
+        return cls(evidence, gained, figures, images, _trade_off(held, c, tried.bonus), not sure)
+
+    def shows_in(self, case: Case) -> bool:
+        return _by_offsets(case) >= SLIGHT

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from aoc_app.analysis.failures.diagnosis import out_of_fold
-from aoc_app.analysis.failures.suspected_labels import suspected_labels
+from aoc_app.analysis.failures.diagnosis import suspects_in
+from aoc_app.analysis.failures.other_runs import other_runs
 from aoc_app.runs.collection.related import folds_of
 from aoc_app.ui.selection import OpenRun, Selection
 from aoc_app.ui.views.datasets.revisions import review
@@ -13,17 +13,17 @@ from aoc_app.ui.working_set import WorkingSet
 
 def suspects(selection: Selection, view: OpenRun) -> None:
     warning = (
-        "These are the model's suspicions, not known errors: images on which it contradicts the "
-        "label, and is surer than it usually is. Most may be its own mistakes."
+        "These are suspicions, not known errors: images on which the model confidently contradicts "
+        "the label, and other runs and a linear model of the pixels do not speak for it. A class "
+        "that the model mostly misses has none. Many may still be hard images."
     )
-    rows = suspected_labels(view.logits(), view.part.labels)
-    if view.split == "train" and (folds := folds_of(view.run, selection.runs)):
-        judged, logits = view.cached_with_progress(
-            ("out of fold", *(fold.name for fold in folds)),
-            "Running the folds",
-            lambda report: out_of_fold(folds, view.dataset, report),
-        )
-        rows = judged[suspected_labels(logits, view.part.labels[judged])]
+    related = other_runs(view.run, selection.runs) + folds_of(view.run, selection.runs)
+    rows, by_folds = view.cached_with_progress(
+        ("suspects", view.split, *(run.name for run in related)),
+        "Asking other models about the labels",
+        lambda report: suspects_in(view.run, selection.runs, view.dataset, view.split, report),
+    )
+    if by_folds:
         warning += " Each was judged by the fold that was not trained on it."
     elif view.split == "train":
         warning += (
