@@ -10,6 +10,7 @@ import pandas as pd
 from aoc_app.analysis.failures import image_table
 from aoc_app.analysis.failures.diagnosis import Diagnosis, diagnose_class, observe
 from aoc_app.analysis.failures.slices import slice_table
+from aoc_app.analysis.failures.trials.results import report_tables
 from aoc_app.analysis.scores.confusion import findings, weakest_classes
 from aoc_app.analysis.scores.intervals import (
     Predictions,
@@ -18,7 +19,7 @@ from aoc_app.analysis.scores.intervals import (
     scored_predictions,
 )
 from aoc_app.analysis.scores.pooling import pooling_note
-from aoc_app.analysis.scores.questions import TITLES, cases_of, question_notes, question_table
+from aoc_app.analysis.scores.questions import cases_of, headings, question_notes, question_table
 from aoc_app.analysis.scores.sets import ASSUMPTION, coverage_table, deferral_text, set_scores
 from aoc_app.analysis.scores.summary import leak_effect, scores_table
 from aoc_app.analysis.tables import readable
@@ -66,10 +67,6 @@ def _html(table: pd.DataFrame, digits: int = 3) -> str:
     return readable(table, digits).to_html(index=False, border=0) if len(table) else ""
 
 
-def _titled(table: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
-    return readable(table).rename(columns={k.replace("_", " "): t for k, t in titles.items()})
-
-
 def _anonymous(dataset: Dataset) -> Dataset:
     """Without its metadata, unless that is published."""
 
@@ -90,6 +87,14 @@ def _diagnoses(run: Run, names: bool) -> list[Diagnosis]:
     weakest = weakest_classes(confusion_matrix(seen.held.logits, seen.held.labels))
     found = (diagnose_class(seen, c) for c in weakest[:_DIAGNOSED])
     return [diagnosis for diagnosis in found if diagnosis.causes]
+
+
+def _trials(run: Run, diagnoses: list[Diagnosis], names: bool) -> list[str]:
+    """A table for each diagnosed class."""
+    if not (classes := [run.class_names.index(found.name) for found in diagnoses]):
+        return []
+    dataset = run.dataset() if names else _anonymous(run.dataset())
+    return [_html(table, 2) for table in report_tables(run, dataset, classes)]
 
 
 def _failures(
@@ -127,7 +132,11 @@ def _answers(
         fitted = split == "val" and len(table) > 1 + questions.per_group
         notes = question_notes(cases, replace(questions, per_group=False), names)
         title = "Screening" if questions.positive else "Grades"
-        add(title, notes + [FITTED_HERE] * fitted, _titled(table, TITLES))
+        add(
+            title,
+            notes + [FITTED_HERE] * fitted,
+            readable(table).rename(columns=headings(questions)),
+        )
     if questions.per_group:
         scores = score(cases.logits, cases.labels, names, official=False)
         overall = scores_table(scores, cases).query("`class`.isna()")
@@ -193,6 +202,7 @@ def html_report(
     settings = _settings(shown_run) | {"data checksum": scored.checksum}
     if scored.checksum != record.data.checksum:
         settings["checksum when trained"] = record.data.checksum
+    diagnoses = _diagnoses(run, names) if predictions else []
     template = (Path(__file__).parent / "report.html").read_text(encoding="utf-8")
     return jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         title=f"{run.folder.name} on {dataset_label(record.data)}",
@@ -205,7 +215,8 @@ def html_report(
         classes=class_intervals(scores, predictions).to_dict("records"),
         intervals=overall_intervals(predictions) if predictions else {},
         grouped=bool(predictions and predictions.groups is not None),
-        diagnoses=_diagnoses(run, names) if predictions else [],
+        diagnoses=diagnoses,
+        trials=_trials(run, diagnoses, names),
         answers=answers,
         slices=slices,
         epochs=_html(_epochs(run)),

@@ -41,6 +41,14 @@ TITLES = {
 } | GRADES
 
 
+def headings(questions: Questions) -> dict[str, str]:
+    """`TITLES`, by the headings that `readable` gives. They name a prevalence that was asked for."""
+    titles = {key.replace("_", " "): title for key, title in TITLES.items()}
+    if questions.prevalence is not None:
+        titles |= {k: f"{titles[k]} at {100 * questions.prevalence:g}%" for k in ("ppv", "npv")}
+    return titles
+
+
 def cases_of(predictions: Predictions, questions: Questions) -> Predictions:
     """What is scored: the images, or their patients or lesions."""
     return pooled(predictions) if questions.per_group else predictions

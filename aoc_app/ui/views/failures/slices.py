@@ -104,6 +104,8 @@ def _worst(slicer: _Slicer) -> pd.DataFrame:
     if worst.empty:
         st.caption("No slice of any class does worse than chance would explain.")
         return worst
+    if slicer.positive:  # missed positives first
+        worst = worst.sort_values("class", ascending=False, kind="stable")
     whole = worst.drop(columns="indices")
     shown = whole[WORST_COLUMNS[:-3]]
     show_table(shown.head(_MOST_LISTED), "worst slices", 2, whole)

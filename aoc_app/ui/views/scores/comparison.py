@@ -19,7 +19,7 @@ from aoc_app.analysis.scores.compare import (
 )
 from aoc_app.analysis.scores.comparison import BY_CLASS, MACRO, class_comparison, recall_changes
 from aoc_app.analysis.scores.intervals import OVERALL, Predictions
-from aoc_app.analysis.scores.questions import TITLES, cases_of, question_notes
+from aoc_app.analysis.scores.questions import TITLES, cases_of, headings, question_notes
 from aoc_app.analysis.scores.sets import ASSUMPTION, coverage_table, deferral_text
 from aoc_app.analysis.scores.summary import CLASS_SCORES
 from aoc_app.core.errors import UserError
@@ -89,8 +89,8 @@ def _rows(pair: Pair) -> _Rows:
 def _cells(titles: Mapping[str, str], lead: list[str], text: pd.DataFrame) -> pd.DataFrame:
     """Each change goes under its score, as does the score without leaked images."""
     shown = text[lead].copy()
-    for key, title in titles.items():
-        if (heading := key.replace("_", " ")) not in text:
+    for heading, title in titles.items():
+        if heading not in text:
             continue
         shown[title] = text[heading]
         if (change := text.get(f"{heading} change")) is not None:
@@ -109,7 +109,9 @@ def _score_tables(rows: _Rows) -> None:
     titles = {f"macro {key}" if key in MACRO else key: title for key, title in OVERALL.items()}
     show_table(table, "comparison", 3, saved, partial(_cells, titles, ["run"]))
     if any(key in table for key in TITLES):
-        show_table(table, "comparison", 3, saved, partial(_cells, TITLES, ["run"]))
+        show_table(
+            table, "comparison", 3, saved, partial(_cells, headings(rows.questions), ["run"])
+        )
     if notes:
         st.caption(escape_markdown(" ".join(notes)))
 
@@ -170,7 +172,7 @@ def by_class(pair: Pair) -> None:
         return lead.reset_index(drop=True).join(runs)
 
     saved = table.assign(notes=" ".join([*pair.notes, *rows.notes]))
-    show_table(table, "comparison by class", 2, saved, side_by_side)
+    show_table(table.round(3), "comparison by class", 3, saved, side_by_side)
     st.caption("A gain in a mean over classes can hide one class's fall.")
     for name, sets in compared_sets(rows.entries, rows.found, rows.questions).items():
         st.markdown(f"**The sets of {escape_markdown(name)}**")

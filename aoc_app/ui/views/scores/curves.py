@@ -22,9 +22,9 @@ _OF_CLASSES = (
     "Precision against recall shows what ROC hides: a rare class's false alarms.",
 )
 _OF_THE_GROUP = (
-    "The group's sensitivity (recall) against 1 − specificity, at each threshold on the sum of its "
-    "classes' probabilities.",
-    "The group's positive predictive value (precision) at each sensitivity.",
+    "Each threshold on the sum of the group's probabilities is a point. The false positive rate is "
+    "1 − specificity.",
+    "How many of the alarms are true, at each sensitivity.",
 )
 
 
@@ -56,5 +56,5 @@ def roc_and_precision(view: OpenRun) -> None:
         if group and questions.prevalence and draw is precision_recall_chart:
             reading += f" The prevalence is {100 * questions.prevalence:g}%."
         with column:
-            figure = draw(table, names, [1] if group else selected)
+            figure = draw(table, names, selected)
             plot(figure, key, reading + unit, table=table, name="curves")

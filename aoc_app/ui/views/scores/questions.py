@@ -8,7 +8,7 @@ import pandas as pd
 import streamlit as st
 
 from aoc_app.analysis.scores.intervals import Predictions, scored_predictions
-from aoc_app.analysis.scores.questions import TITLES, cases_of, question_notes, question_table
+from aoc_app.analysis.scores.questions import cases_of, headings, question_notes, question_table
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
 from aoc_app.core.settings import DataInfo
@@ -133,10 +133,9 @@ def questions_button(view: OpenRun | None) -> None:
             _mark_grades(view)
 
 
-def titled(text: pd.DataFrame) -> pd.DataFrame:
-    """For `show_table`: the scores of `TITLES` get those, and their intervals go grey."""
-    text = text.replace(r" (\\\(.*\d\\\))$", r" :gray[\1]", regex=True)
-    return text.rename(columns={key.replace("_", " "): title for key, title in TITLES.items()})
+def _greyed(text: pd.DataFrame) -> pd.DataFrame:
+    """The intervals in a table's Markdown."""
+    return text.replace(r" (\\\(.*\d\\\))$", r" :gray[\1]", regex=True)
 
 
 def answers(view: OpenRun) -> None:
@@ -157,7 +156,8 @@ def answers(view: OpenRun) -> None:
     )
     shown = table if questions.positive or questions.per_group else table.drop(columns="decided_by")
     whole = table.assign(notes=" ".join(notes))
-    show_table(shown, "screening" if questions.positive else "grades", 3, whole, titled)
+    name, titles = "screening" if questions.positive else "grades", headings(questions)
+    show_table(shown, name, 3, whole, lambda text: _greyed(text).rename(columns=titles))
     if view.split == "val" and len(table) > 1 + questions.per_group:
         notes = [*notes, FITTED_HERE]
     st.caption(escape_markdown(" ".join(notes)))
