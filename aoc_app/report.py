@@ -1,5 +1,6 @@
 """A run as one HTML file that opens offline."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -119,7 +120,7 @@ def _failures(
 
 def _answers(
     run: Run, predictions: Predictions, questions: Questions, split: str
-) -> list[dict[str, object]]:
+) -> list[dict[str, Sequence[str]]]:
     """A section for the group and the grades, one by patient, and one for each rule's sets."""
     names, rules, sections = run.class_names, readable_rules(run), []
     cases = cases_of(predictions, questions)
@@ -135,7 +136,7 @@ def _answers(
         add(
             title,
             notes + [FITTED_HERE] * fitted,
-            readable(table).rename(columns=headings(questions)),
+            readable(table).rename(columns=headings(questions.prevalence)),
         )
     if questions.per_group:
         scores = score(cases.logits, cases.labels, names, official=False)

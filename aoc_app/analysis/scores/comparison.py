@@ -50,7 +50,7 @@ def _asked(row: Row, questions: Questions) -> list[dict[str, Measured]]:
 
 
 def _question_columns(row: Row, baseline: Row, questions: Questions) -> dict[str, float]:
-    grouping, columns = Grouping(row.cases(questions)[0].groups), {}
+    grouping, columns = Grouping(row.cases(questions)[0].groups), dict[str, float]()
 
     def mean(runs: list[dict[str, Measured]], key: str) -> Measured:
         parts = [run[key] for run in runs]

@@ -8,21 +8,17 @@ from aoc_app.core.errors import UserError
 from aoc_app.metrics import are_log_probabilities
 
 
-def check_grouped(predictions: Predictions) -> None:
-    if predictions.groups is None:
-        raise UserError(
-            "These images have no patient or lesion, so there is nothing to pool. Import them with "
-            "--group-column, or put a .groups.csv file beside an .npz file."
-        )
-
-
 def pooled(predictions: Predictions) -> Predictions:
     """A case for each group, with the mean of its images' probabilities.
 
     A group with several labels gives a case for each label, since no one answer could be right for
     all its images. Those cases keep their group, for the intervals."""
-    check_grouped(predictions)
     logits, labels, groups = predictions
+    if groups is None:
+        raise UserError(
+            "These images have no patient or lesion, so there are no groups to pool. Import them "
+            "with --group-column, or put a .groups.csv file beside an .npz file."
+        )
     cases, case_of, sizes = np.unique(
         np.column_stack([groups, labels]), axis=0, return_inverse=True, return_counts=True
     )

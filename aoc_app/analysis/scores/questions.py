@@ -41,11 +41,11 @@ TITLES = {
 } | GRADES
 
 
-def headings(questions: Questions) -> dict[str, str]:
-    """`TITLES`, by the headings that `readable` gives. They name a prevalence that was asked for."""
+def headings(prevalence: float | None) -> dict[str, str]:
+    """`TITLES`, by the headings of `readable`. Predictive values name their `prevalence`."""
     titles = {key.replace("_", " "): title for key, title in TITLES.items()}
-    if questions.prevalence is not None:
-        titles |= {k: f"{titles[k]} at {100 * questions.prevalence:g}%" for k in ("ppv", "npv")}
+    if prevalence is not None:
+        titles |= {k: f"{titles[k]} at {100 * prevalence:g}%" for k in ("ppv", "npv")}
     return titles
 
 
@@ -62,7 +62,7 @@ def question_measures(
     cases: Predictions, questions: Questions, rule: AnyRule | None = None
 ) -> dict[str, Measured]:
     """Of the group and of the grades, where they are asked."""
-    found = {}
+    found: dict[str, Measured] = {}
     if questions.positive:
         of_group = screening_measures(
             cases, questions.positive, _said(cases, rule), questions.prevalence

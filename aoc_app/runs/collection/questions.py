@@ -67,12 +67,13 @@ def _read(data: DataInfo) -> _Marks:
 
 def class_numbers(classes: Classes, names: ClassNames) -> tuple[int, ...]:
     """In the order given, and each once."""
-    several = isinstance(classes, Iterable) and not isinstance(classes, str)
+    if isinstance(classes, str) or not isinstance(classes, Iterable):
+        classes = [classes]
     numbers = (
         class_number(c, names)
         if isinstance(c, str)
         else whole_number("A class's number", c, 0, len(names) - 1)
-        for c in (classes if several else [classes])
+        for c in classes
     )
     return tuple(dict.fromkeys(numbers))
 

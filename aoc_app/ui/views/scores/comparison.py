@@ -110,7 +110,11 @@ def _score_tables(rows: _Rows) -> None:
     show_table(table, "comparison", 3, saved, partial(_cells, titles, ["run"]))
     if any(key in table for key in TITLES):
         show_table(
-            table, "comparison", 3, saved, partial(_cells, headings(rows.questions), ["run"])
+            table,
+            "comparison",
+            3,
+            saved,
+            partial(_cells, headings(rows.questions.prevalence), ["run"]),
         )
     if notes:
         st.caption(escape_markdown(" ".join(notes)))

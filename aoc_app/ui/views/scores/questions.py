@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -114,7 +115,7 @@ def _mark_grades(view: OpenRun) -> None:
             st.selectbox,
             f"grade {place}",
             c,
-            lambda chosen, place=place: move(place, chosen),
+            partial(move, place),
             "Then" if place else "The lowest grade",
             options=grades[place:],
             format_func=names.__getitem__,
@@ -133,9 +134,10 @@ def questions_button(view: OpenRun | None) -> None:
             _mark_grades(view)
 
 
-def _greyed(text: pd.DataFrame) -> pd.DataFrame:
-    """The intervals in a table's Markdown."""
-    return text.replace(r" (\\\(.*\d\\\))$", r" :gray[\1]", regex=True)
+def titled(text: pd.DataFrame, prevalence: float | None = None) -> pd.DataFrame:
+    """For `show_table`: the scores get their `headings`, and their intervals go grey."""
+    text = text.replace(r" (\\\(.*\d\\\))$", r" :gray[\1]", regex=True)
+    return text.rename(columns=headings(prevalence))
 
 
 def answers(view: OpenRun) -> None:
@@ -156,8 +158,8 @@ def answers(view: OpenRun) -> None:
     )
     shown = table if questions.positive or questions.per_group else table.drop(columns="decided_by")
     whole = table.assign(notes=" ".join(notes))
-    name, titles = "screening" if questions.positive else "grades", headings(questions)
-    show_table(shown, name, 3, whole, lambda text: _greyed(text).rename(columns=titles))
+    name = "screening" if questions.positive else "grades"
+    show_table(shown, name, 3, whole, partial(titled, prevalence=questions.prevalence))
     if view.split == "val" and len(table) > 1 + questions.per_group:
         notes = [*notes, FITTED_HERE]
     st.caption(escape_markdown(" ".join(notes)))
