@@ -15,6 +15,7 @@ from aoc_app.ui.views.failures.slices import slices
 from aoc_app.ui.views.scores.calibration import calibration
 from aoc_app.ui.views.scores.confusion import finding_buttons, matrix_and_images
 from aoc_app.ui.views.scores.curves import roc_and_precision
+from aoc_app.ui.views.scores.printing import figures_button
 from aoc_app.ui.views.scores.questions import answers, questions_button
 from aoc_app.ui.views.scores.summary import against_baseline, by_class
 from aoc_app.ui.widgets import escape_markdown, tabs
@@ -25,6 +26,7 @@ with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     title = f"Metrics on the {escape_markdown(selection.split)} split"
     st.title(title, width="content", anchor=False)
     questions_button(view)
+    figures_button(view)
 
 scores, notes = None, []
 if view:
