@@ -11,37 +11,12 @@ import tempfile
 import time
 
 import numpy as np
-from driver import PAGES, PROJECTOR, ROOT, click, faults, launch, open_page, serve, visit
+from driver import PAGES, PROJECTOR, click, faults, launch, open_page, serve, visit
 from playwright.sync_api import Page, sync_playwright
 
 from aoc_app import load_run
 from aoc_app.jobs import queue
 from aoc_app.runs.creating.request import Request
-
-# Notes the milliseconds from each move of the pointer to the frame that shows it.
-TIME_MOVES = """window.waits = [];
-addEventListener('pointermove', () => {
-  const start = performance.now();
-  requestAnimationFrame(() => setTimeout(() => waits.push(performance.now() - start)));
-}, true)"""
-
-
-def drag_in_the_lesson(page: Page) -> None:
-    """On a step that runs one network, and on one that runs two."""
-    for step in (4, 9):
-        page.goto("about:blank")
-        page.goto(f"{(ROOT / 'docs' / 'lesson.html').as_uri()}#step={step}")
-        box = page.locator(".stage [data-part]").first.bounding_box()
-        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-        page.mouse.move(x, y)
-        page.mouse.down()
-        page.evaluate(TIME_MOVES)
-        for move in range(1, 41):
-            page.mouse.move(x + 3 * move, y)
-            page.wait_for_timeout(80)
-        page.mouse.up()
-        middle, high = np.percentile(page.evaluate("waits"), [50, 95])
-        print(f"a drag on step {step}: {middle:.0f} ms median, {high:.0f} at the 95th percentile")
 
 
 def next_image(page: Page, times: int = 7) -> float:
@@ -107,7 +82,6 @@ def main() -> None:
             tour(page)
             filters_and_slices(page)
             beside_a_job(page, load_run(options.run).record.data.source)
-        drag_in_the_lesson(page)
 
 
 if __name__ == "__main__":

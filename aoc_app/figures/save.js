@@ -61,7 +61,10 @@ async function save({ width, height, layers }, captions, look, name, format) {
     await image.decode();
     const doubled = { width: 2 * size.width, height: 2 * size.height };
     const canvas = Object.assign(document.createElement("canvas"), doubled);
-    canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+    const paint = () => canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+    paint();
+    // Safari may decode the images inside an SVG only once it has been drawn.
+    if (svg.querySelector("image")) await new Promise((done) => setTimeout(done, 200)).then(paint);
     href = canvas.toDataURL();
   }
   Object.assign(document.createElement("a"), { href, download: `${name}.${format}` }).click();

@@ -8,12 +8,12 @@ import io
 import os
 import shutil
 import urllib.request
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from aoc_app.lesson.measured import stored
 from tests.browser.lesson.test_course_browser import FIGURE, LAYOUT, steps
 
 webdriver = pytest.importorskip("selenium.webdriver")
@@ -99,29 +99,43 @@ def test_every_step_fits(other):
     assert found == []
 
 
-def first_of(chapter):
-    return next(step for step in steps() if step["id"] == f"-{chapter}1")["title"]
+def title_of(identifier):
+    return next(step["title"] for step in steps() if step["id"] == identifier)
 
 
-@pytest.mark.parametrize("chapter", ["dynamic", "lesion", "rare"])
-def test_a_drag_changes_the_figure_and_the_address(other, chapter):
-    open_step(other, f"chapter={chapter}", first_of(chapter))
-    before, start = on_root(other, FIGURE), other.find_elements("css selector", ".stage .grab")
-    hand = webdriver.ActionChains(other, duration=0)
-    hand.click_and_hold(start[0] if start else find(other, ".stage"))
-    hand.move_by_offset(-30, -20).move_by_offset(-30, -20).release().perform()
+@pytest.mark.parametrize(("chapter", "y"), [("dynamic", -20), ("lesion", 0), ("rare", 0)])
+def test_a_drag_changes_the_figure_and_the_address(other, chapter, y):
+    open_step(other, f"chapter={chapter}", title_of(f"-{chapter}1"))
+    before, hand = on_root(other, FIGURE), webdriver.ActionChains(other, duration=0)
+    hand.move_to_element_with_offset(find(other, ".stage"), -30, y).click_and_hold()
+    hand.move_by_offset(30, -20).move_by_offset(30, -20).release().perform()
     until(other, f"return location.hash.includes('-{chapter}1=')")
     assert on_root(other, FIGURE) != before
 
 
-def test_a_saved_png_holds_the_image_that_is_on_the_screen(other, downloads):
-    open_step(other, "step=10&map10=-1", steps()[9]["title"])
-    find(other, "[data-act=png]").click()
-    with urllib.request.urlopen(until(other, "return window.offered")) as data:
-        saved = Image.open(io.BytesIO(data.read())).convert("L")
-    x_ray = np.array(other.execute_script("return course.data.xRay.pixels"))
+def saved_png(browser):
+    browser.execute_script("window.offered = null")
+    find(browser, "[data-act=png]").click()
+    with urllib.request.urlopen(until(browser, "return window.offered")) as data:
+        return Image.open(io.BytesIO(data.read())).convert("RGB")
+
+
+def test_a_saved_png_holds_the_x_ray_in_sharp_pixels(other, downloads):
+    open_step(other, "step=10&map10=-1", title_of("10"))
     # The stage is 960 pixels wide there. Off the cells' centres, only sharp pixels are right.
     places = (16 + (np.arange(28) + 0.2) * 960 / 28).astype(int)
-    assert np.abs(np.array(saved)[np.ix_(places, places)] - x_ray).max() <= 2
+    saved = np.array(saved_png(other))[np.ix_(places, places)][..., 0]
+    assert np.abs(saved - np.array(stored()["x_ray"]["pixels"])).max() <= 2
     if other.name == "firefox":
-        wait.WebDriverWait(other, 60).until(lambda _: Path(downloads, "lesson-10.png").exists())
+        wait.WebDriverWait(other, 60).until(lambda _: (downloads / "lesson-10.png").exists())
+
+
+def test_a_saved_png_of_many_images_looks_like_the_screen(other):
+    open_step(other, "chapter=cbam&step=3", title_of("-cbam3"))
+    saved = saved_png(other)
+    screen = Image.open(io.BytesIO(other.get_screenshot_as_png())).convert("RGB")
+    for name, box in {".stage": (16, 16, 976, 976), ".panel": (1024, 16, 1864, 976)}.items():
+        x, y, width, height = map(find(other, name).rect.get, ("x", "y", "width", "height"))
+        shown = screen.crop((x, y, x + width, y + height))
+        small = [np.array(each.resize((12, 12)), float) for each in (shown, saved.crop(box))]
+        assert np.abs(small[0] - small[1]).max() < 40
