@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,11 @@ def _crowd(picture: Picture, crowds: Sequence[Patients]) -> None:
     width, height = _ROW * _PITCH, 1000 // _ROW * _PITCH
     with picture.group(*_CROWD):
         with picture.group(tag="defs"):
-            tile = {"width": _PITCH, "height": _PITCH, "patternUnits": "userSpaceOnUse"}
+            tile: dict[str, Any] = {
+                "width": _PITCH,
+                "height": _PITCH,
+                "patternUnits": "userSpaceOnUse",
+            }
             with picture.group(tag="pattern", id="dot", **tile):
                 picture.add("circle", cx=_PITCH / 2, cy=_PITCH / 2, r=4.2, fill="white")
             with picture.group(tag="mask", id="dots"):

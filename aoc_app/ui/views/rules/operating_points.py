@@ -26,7 +26,7 @@ class _State:
     sensitivity = Field(int, 90)
     specificity = Field(int, 90)
     miss_cost = Field(int, 10)
-    confidence = Field(float, 0.0)
+    confidence = Field(float, 0.0, key="holds")  # the working set has the key `confidence`
 
 
 _AIMS: dict[Aim, tuple[str, Field[int]]] = {
