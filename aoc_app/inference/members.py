@@ -1,10 +1,11 @@
 """One run's logits for the images of another's dataset, which may have another size."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from PIL import Image
 
 from aoc_app.core.arrays import ClassNames, Logits
 from aoc_app.core.errors import Lacking, UserError
@@ -33,7 +34,6 @@ def class_order(run: Run, names: ClassNames) -> list[int]:
 def _look_alike(ours: Dataset, split: str, theirs: Dataset, places: list[Place]) -> bool:
     """Whether the paired images are more alike than each is to the next pair's. Names and rows may
     agree by chance."""
-    from PIL import Image
 
     def outline(image: np.ndarray) -> np.ndarray:
         grey = Image.fromarray(thumbnails(image[None], 28)[0].mean(-1))
@@ -46,29 +46,30 @@ def _look_alike(ours: Dataset, split: str, theirs: Dataset, places: list[Place])
     return bool((paired <= shifted).mean() >= 0.8)
 
 
-def _pairings(ours: Dataset, split: str, theirs: Dataset) -> Iterator[list[Place]]:
-    """Where the split's images may be in `theirs`: by their files' content, or names, or rows."""
+def _names(dataset: Dataset, split: str) -> list[str]:
+    return list(dataset.table(split).get("file", ()))
 
-    def names(dataset: Dataset, split: str) -> Iterable[Hashable]:
-        return dataset.table(split).get("file", ())
 
+def _places(ours: Dataset, split: str, theirs: Dataset) -> list[Place] | None:
+    """Where `theirs` has the split's images: by their files' content, or names, or else by row."""
     count = len(ours.labels[split])
-    keys: Callable[[Dataset, str], Iterable[Hashable]]
-    for keys in (source_hashes, names):
+
+    def by(keys: Callable[[Dataset, str], list[str]]) -> list[Place]:
         places = {key: (s, row) for s in SPLITS for row, key in enumerate(keys(theirs, s))}
-        if len(found := [places[key] for key in keys(ours, split) if key in places]) == count:
-            yield found
-    if len(theirs.labels.get(split, ())) == count:
-        yield [(split, row) for row in range(count)]
+        return [places[key] for key in keys(ours, split) if key in places]
+
+    if len(found := by(source_hashes)) == count:
+        return found
+    rows = [(split, row) for row in range(len(theirs.labels.get(split, ())))]
+    whole = (places for places in (by(_names), rows) if len(places) == count)
+    return next((places for places in whole if _look_alike(ours, split, theirs, places)), None)
 
 
 def own_places(member: Run, dataset: Dataset, split: str) -> tuple[Dataset, list[Place]] | None:
     """The member's own dataset, and where it has each image of the split, if it has them all."""
     with suppress(UserError):
-        theirs = member.dataset()
-        for places in _pairings(dataset, split, theirs):
-            if not places or _look_alike(dataset, split, theirs, places):
-                return theirs, places
+        if (places := _places(dataset, split, theirs := member.dataset())) is not None:
+            return theirs, places
     return None
 
 
@@ -93,16 +94,17 @@ def member_logits(
     split: str,
     device: str = "auto",
     report: ProgressCallback | None = None,
+    names: ClassNames | None = None,
 ) -> Logits:
-    """In the dataset's order of rows and of classes. At another size the images are found in the
-    member's own data, or else are read again from their originals."""
-    order = class_order(member, dataset.info.class_names)
+    """In the order of the dataset's rows, and of its classes or `names`. At another size the images
+    are found in the member's own data, or else are read again from their originals."""
+    order = class_order(member, names or dataset.info.class_names)
     if member.record.data.size != dataset.info.size and (own := own_places(member, dataset, split)):
         theirs, places = own
         logits = {s: split_logits(member, theirs, s, device, report) for s in dict(places)}
         return np.reshape([logits[s][row] for s, row in places], (-1, len(order)))[:, order]
     if split not in SPLITS and dataset.outside and member.record.data.size != dataset.info.size:
-        return member_logits(member, dataset.outside, "test", device, report)
+        return member_logits(member, dataset.outside, "test", device, report, names)
     return split_logits(member, _as_taken_by(member, dataset), split, device, report)[:, order]
 
 

@@ -192,5 +192,9 @@ def test_rows_are_paired_across_sizes_only_where_their_images_agree(tmp_path):
     small, large = run_on("small", 4, rows, ["a", "b"]), run_on("large", 8, rows, ["b", "a"])
     theirs = split_logits(large, large.dataset(), "val")
     assert (member_logits(large, small.dataset(), "val") == theirs[:, ::-1]).all()
+    nested = combine(small, combine(large, small))
+    ours = log_softmax(split_logits(small, small.dataset(), "val"), 1)
+    inner = log_softmax((log_softmax(theirs, 1)[:, ::-1] + ours) / 2, 1)
+    assert split_logits(nested, small.dataset(), "val") == pytest.approx((ours + inner) / 2)
     with pytest.raises(UserError, match="does not hold those of small"):
         combine(small, run_on("shuffled", 8, np.roll(rows, 3), ["a", "b"]))

@@ -67,15 +67,6 @@ class Contents:
         return npz_bytes(arrays)
 
 
-def _logits(
-    member: HeldRun, dataset: Dataset, split: str, device: str, report: ProgressCallback | None
-) -> Logits:
-    hashes = dataset.hashes(split) if member.known else []
-    if hashes and all(key in member.known for key in hashes):
-        return np.stack([member.known[key] for key in hashes])
-    return member_logits(member, dataset, split, device, report)
-
-
 def _with_own_table(run: Run, dataset: Dataset) -> Dataset:
     """A report asks about the run's own data with its metadata taken out."""
     with suppress(UserError):
@@ -147,11 +138,14 @@ class EnsembleOfRuns(Kind):
             dataset = _with_own_table(run, dataset)
         evidence = columns.on_split(dataset, split) if columns else 0
 
-        def share(at: int) -> ProgressCallback | None:
-            return report and (lambda done: report((at + done) / len(members)))
+        def of_member(at: int, member: HeldRun) -> Logits:
+            hashes = dataset.hashes(split) if member.known else []
+            if hashes and all(key in member.known for key in hashes):
+                return np.stack([member.known[key] for key in hashes])
+            share = report and (lambda done: report((at + done) / len(members)))
+            return member_logits(member, dataset, split, device, share, run.class_names)
 
-        each = [_logits(one, dataset, split, device, share(at)) for at, one in enumerate(members)]
-        return _mean(each) + evidence
+        return _mean([of_member(*pair) for pair in enumerate(members)]) + evidence
 
     def predict(self, run: Run, read: Reader, table: pd.DataFrame, device: str = "auto") -> Logits:
         members, columns = run.loaded.members, run.loaded.columns
