@@ -21,8 +21,9 @@ def animate(page: Page) -> None:
     page.clock.install(time=0)
     page.goto((ROOT / "docs" / "lesson.html").as_uri() + "#step=7")
     page.clock.pause_at(3600)
-    page.add_style_tag(content=".tools, footer span { display: none !important }")
-    stage, panel, caption = (page.locator(s).bounding_box() for s in (".stage", ".panel", "footer"))
+    page.add_style_tag(content=".tools, footer { display: none !important }")
+    parts = (".stage", ".panel", ".reading")
+    stage, panel, caption = (page.locator(part).bounding_box() for part in parts)
     width = panel["x"] + panel["width"] + 4 - stage["x"]
     clip = stage | {"width": width, "height": caption["y"] + 28 - stage["y"]}
     page.locator("[data-act=play]").dispatch_event("click")
