@@ -30,6 +30,7 @@ from aoc_app.metrics import score
 from aoc_app.rules import AnyRule, SetRule
 from aoc_app.runs.collection.questions import Classes, Questions, asked
 from aoc_app.runs.collection.related import are_siblings
+from aoc_app.runs.kind import extra_inputs_note
 from aoc_app.runs.run import Run, load_run
 from aoc_app.runs.saved_rules import load_rule
 from aoc_app.runs.scored import FITTED_HERE, ScoredImages, scored_images
@@ -162,6 +163,7 @@ def shared_images(
         if rest := len(dataset.labels[split]) - len(rows):
             warnings.append(f"{runs[0].name} has {rest:,} more, which are left out.")
 
+    warnings += filter(None, (extra_inputs_note(run.kind, run.name) for run in runs))
     each = [(scored_images(run, copies[run.name].dataset, split), run.name) for run in runs]
 
     def any_of(kind: str) -> Rows:

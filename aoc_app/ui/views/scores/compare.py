@@ -64,7 +64,7 @@ class Pair(NamedTuple):
         view = OpenRun(
             entry.run, dataset, first.split, int(copy.rows[first.index]), rule=entry.saved_rule
         )
-        if first.upload is not None and entry.run.offers("model"):
+        if first.upload is not None and entry.run.offers("new images"):
             view.upload = read_upload(st.session_state[UPLOAD], entry.run)
         elif first.upload is not None:
             view.index = -1
@@ -99,6 +99,7 @@ def _comparable(selection: Selection, first: Run) -> dict[str, ComparedRun]:
     related.sort(key=lambda run: run.record.created, reverse=True)
     same = selection.runs_of(selection.source)
     same.sort(key=lambda run: run.offers("model"))  # an outside model is the usual baseline
+    same.sort(key=lambda run: bool(run.kind.extra_inputs))  # no fair baseline
     runs = [loaders.shared(run).keeping_leaked(first.keep_leaked) for run in same + related]
     ruled = [ComparedRun(run, rule) for run in runs for rule in rule_names(run)]
     return {entry.name: entry for entry in [*map(ComparedRun, runs), *ruled]}
