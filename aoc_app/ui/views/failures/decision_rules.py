@@ -13,7 +13,7 @@ from aoc_app.ui import controls, downloads
 from aoc_app.ui.selection import OpenRun
 from aoc_app.ui.state import Field
 from aoc_app.ui.views.rules import classes, operating_points, saving, sets
-from aoc_app.ui.widgets import complain
+from aoc_app.ui.widgets import complain, redact_paths
 
 _TITLES = {"class": "Find this class", "screen": "Screen for these", "unsure": "Say when unsure"}
 _VIEWS: dict[str, Any] = {"class": classes, "screen": operating_points, "unsure": sets}
@@ -61,8 +61,8 @@ def mend(view: OpenRun) -> None:
     )
     try:
         _VIEWS[question].ask(view)
-    except UserError as error:  # its controls and the saved rules stay in reach
-        complain(error)
+    except UserError as error:  # a goal out of reach; its controls and the saved rules stay
+        st.info(redact_paths(error))
     if names := rule_names(view.run):
         try:
             _saved_rule(view, sorted(names, key=lambda name: _question_of(view, name) != question))
