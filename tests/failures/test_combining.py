@@ -195,6 +195,7 @@ def test_rows_are_paired_across_sizes_only_where_their_images_agree(tmp_path):
     nested = combine(small, combine(large, small))
     ours = log_softmax(split_logits(small, small.dataset(), "val"), 1)
     inner = log_softmax((log_softmax(theirs, 1)[:, ::-1] + ours) / 2, 1)
-    assert split_logits(nested, small.dataset(), "val") == pytest.approx((ours + inner) / 2)
+    found = split_logits(nested, small.dataset(), "val")
+    assert found == pytest.approx((ours + inner) / 2, abs=1e-5)
     with pytest.raises(UserError, match="does not hold those of small"):
         combine(small, run_on("shuffled", 8, np.roll(rows, 3), ["a", "b"]))

@@ -75,8 +75,9 @@ def _with_own_table(run: Run, dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _mean(logits: list[Logits]) -> Logits:
-    return np.mean([special.log_softmax(np.asarray(one, float), 1) for one in logits], 0)
+def _joined(logits: list[Logits], evidence: Logits | float) -> Logits:
+    mean = np.mean([special.log_softmax(np.asarray(one, float), 1) for one in logits], 0)
+    return (mean + evidence).astype(np.float32)  # float64 would pass for imported probabilities
 
 
 def _listed(words: tuple[str, ...]) -> str:
@@ -145,7 +146,7 @@ class EnsembleOfRuns(Kind):
             share = report and (lambda done: report((at + done) / len(members)))
             return member_logits(member, dataset, split, device, share, run.class_names)
 
-        return _mean([of_member(*pair) for pair in enumerate(members)]) + evidence
+        return _joined([of_member(*pair) for pair in enumerate(members)], evidence)
 
     def predict(self, run: Run, read: Reader, table: pd.DataFrame, device: str = "auto") -> Logits:
         members, columns = run.loaded.members, run.loaded.columns
@@ -153,7 +154,7 @@ class EnsembleOfRuns(Kind):
             one.kind.predict(one, read, table, device)[:, class_order(one, run.class_names)]
             for one in members
         ]
-        return _mean(each) + (columns.evidence(table) if columns else 0)
+        return _joined(each, columns.evidence(table) if columns else 0)
 
     @property
     def metadata(self) -> tuple[str, ...]:
