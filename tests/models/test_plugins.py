@@ -145,7 +145,8 @@ def test_an_interrupted_run_says_how_to_go_on_and_does(tiny, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_example_notebook_runs_and_its_cells_end_in_figures():
+def test_the_example_notebook_runs_and_its_cells_end_in_figures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     cells = json.loads((ROOT / "examples" / "your-model.ipynb").read_bytes())["cells"]
     names, shown = {}, []
     for cell in (cell for cell in cells if cell["cell_type"] == "code"):
@@ -155,5 +156,6 @@ def test_the_example_notebook_runs_and_its_cells_end_in_figures():
         if last:
             value = eval(ast.unparse(last), names)
             shown.append((getattr(value, "_repr_html_", None) or value._repr_svg_)())
-    assert ["<svg" in each for each in shown] == [True, True, True, False]
+    assert ["<svg" in each for each in shown] == [True, True, True, False, True, True]
+    assert sorted(path.suffix for path in tmp_path.glob("paper/*")) == [".csv"] * 4 + [".pdf"] * 4
     assert names["capsules"]["auc"] > names["mine"]["auc"] > 0.7
