@@ -3,6 +3,7 @@
 import streamlit as st
 
 from aoc_app.core.access import read_only
+from aoc_app.core.devices import unused_card
 from aoc_app.ui.needs import own_data_is_gone
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.views.jobs import job_list, training_history
@@ -14,6 +15,8 @@ with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     st.title("Train", width="content", anchor=False)
     import_button(selection)
 
+if (reason := unused_card()) and not read_only():
+    st.warning(reason)
 if read_only():
     st.info("This app is read-only, so it cannot train.")
     has_jobs = False

@@ -11,12 +11,11 @@ from torch import Tensor
 
 from aoc_app.analysis.routing import entropy, grids
 from aoc_app.core.arrays import Logits
-from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.trace import Trace
 from aoc_app.data.dataset import Dataset, Split
-from aoc_app.inference.logits import Arrays, collect, on_device
+from aoc_app.inference.logits import Arrays, collect, on_free_device
 from aoc_app.inference.splits import cached
 from aoc_app.models.base import Classifier, Images
 from aoc_app.runs.run import Run
@@ -93,11 +92,11 @@ def _of_split(
     if not len(dataset[split]):
         raise UserError(f"{dataset.info.name} has no images in its {split} split.")
 
-    def compute() -> Arrays:
-        model = on_device(run.model, pick_device())
+    def work(model: Classifier) -> Arrays:
         return collect(model, dataset[split].images, partial(measure, model), report)
 
-    return cached(run, dataset, ("survey", measure.__name__, split), compute)
+    key = "survey", measure.__name__, split
+    return cached(run, dataset, key, lambda: on_free_device(run.model, work))
 
 
 split_entropy = partial(_of_split, _entropy)

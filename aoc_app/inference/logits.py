@@ -2,28 +2,46 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from aoc_app.core.arrays import Logits, Pixels, PixelStack
+from aoc_app.core.devices import is_out_of_memory, move_to, pick_device, within_memory
 from aoc_app.core.errors import UserError
 from aoc_app.core.intervention import UNCHANGED, Intervention
-from aoc_app.core.progress import ProgressCallback
+from aoc_app.core.progress import ProgressCallback, notes
 from aoc_app.core.trace import Trace
 from aoc_app.data.augment import as_input
 from aoc_app.inference.cache import Arrays
 from aoc_app.models.base import Classifier, Images
 
+T = TypeVar("T")
 _PIXELS_PER_BATCH = 96 * 28 * 28
 _FEW = 32
 
 
 def on_device(model: Classifier, device: torch.device) -> Classifier:
     """A run's model is shared, so it is copied rather than moved."""
-    return model if device.type == "cpu" else copy.deepcopy(model).to(device)
+    return model if device.type == "cpu" else move_to(copy.deepcopy(model), device)
+
+
+def on_free_device(model: Classifier, work: Callable[[Classifier], T], device: str = "auto") -> T:
+    """`work(model)` on that device. A card may be full, as while a job trains, and then the work
+    begins again on the CPU."""
+    if (chosen := pick_device(device)).type != "cpu":
+        try:
+            return work(on_device(model, chosen))
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            notes.print(f"{chosen} is out of memory, so this goes on with the CPU.")
+        finally:
+            torch.cuda.empty_cache()  # for jobs, and so that the card does not look busy
+    with within_memory("The CPU", "running the model", "Close other programs, and try again."):
+        return work(model)
 
 
 @torch.inference_mode()

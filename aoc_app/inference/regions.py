@@ -11,7 +11,6 @@ import numpy as np
 from jaxtyping import Float
 
 from aoc_app.core.arrays import Logits, PixelStack
-from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.data.dataset import Dataset
@@ -202,10 +201,11 @@ def split_painted(
     """The run's logits with each of `lender`'s regions painted over in turn. Kept on disk."""
 
     def compute() -> Arrays:
-        from aoc_app.inference.logits import on_device
+        from aoc_app.inference.logits import on_free_device
 
-        model = on_device(run.model, pick_device())
-        outlines = split_outlines(lender, dataset, split)
-        return {"logits": each_painted(model, outlines, dataset[split].images, report)}
+        outlines, images = split_outlines(lender, dataset, split), dataset[split].images
+        return on_free_device(
+            run.model, lambda model: {"logits": each_painted(model, outlines, images, report)}
+        )
 
     return cached(run, dataset, ("painted", lender.digest, split), compute)["logits"]

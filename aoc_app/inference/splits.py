@@ -1,12 +1,12 @@
 """A run's logits on a whole split, computed once and kept on disk."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float
 
 from aoc_app.core.arrays import Logits
-from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import UserError
 from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.progress import ProgressCallback
@@ -75,10 +75,11 @@ def model_logits(
     intervention: Intervention = UNCHANGED,
 ) -> Logits:
     def compute() -> Arrays:
-        from aoc_app.inference.logits import logits_of, on_device  # torch
+        from aoc_app.inference.logits import logits_of, on_free_device  # torch
 
-        model = on_device(run.model, pick_device(device))
-        return {"logits": logits_of(model, dataset[split].images, report, intervention)}
+        images = dataset[split].images
+        work = partial(logits_of, images=images, report=report, intervention=intervention)
+        return {"logits": on_free_device(run.model, work, device)}
 
     return cached(run, dataset, ("logits", split, intervention), compute)["logits"]
 
@@ -89,9 +90,10 @@ def model_features(
     """The embedding of a model that has no capsules."""
 
     def compute() -> Arrays:
-        from aoc_app.inference.logits import on_device, pooled_features  # torch
+        from aoc_app.inference.logits import on_free_device, pooled_features  # torch
 
-        return pooled_features(on_device(run.model, pick_device()), dataset[split].images, report)
+        images = dataset[split].images
+        return on_free_device(run.model, lambda model: pooled_features(model, images, report))
 
     return cached(run, dataset, ("features", split), compute)["pooled"]
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from aoc_app.core.children import Children, normalise
+from aoc_app.core.devices import first_line, is_out_of_memory
 from aoc_app.kernels.sweep import Kernel
 
 _first_use = threading.Lock()
@@ -76,7 +77,9 @@ def _checked(reference: Reference, device: torch.device, backward: bool, wide: b
             )
         torch.testing.assert_close(found, expected, rtol=1e-2, atol=1e-3)
     except Exception as error:  # compilers fail in many ways, and the reference always works
-        reason = str(error).strip().partition("\n")[0]
+        if is_out_of_memory(error):  # no fault of the kernel's, so it is checked again later
+            raise
+        reason = first_line(error)
         warnings.warn(
             f"The fused EM kernel does not work on {device} ({type(error).__name__}: {reason}). "
             f"Using the slower reference.{_ADVICE.get(device.type, '')}",

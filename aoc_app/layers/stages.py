@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from aoc_app.core.devices import fast_layout
 from aoc_app.core.grid import Grid
 from aoc_app.core.trace import Trace
 from aoc_app.layers.primary import Maps
@@ -40,7 +41,7 @@ class Stages(nn.ModuleDict):
     def forward(self, images: Maps, trace: Trace | None) -> Maps:
         maps = 2 * self.resized(images) - 1
         for name, stage in self.items():
-            maps = stage(maps).contiguous(memory_format=torch.channels_last)
+            maps = fast_layout(stage(maps))
             if trace is not None:
                 trace.stages[name] = maps
         return maps

@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from aoc_app.core.devices import fast_layout
 from aoc_app.core.grid import Grid, Window
 from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.settings import ModelSettings
@@ -78,7 +79,7 @@ class AocFeatures(nn.Module):
     def forward(
         self, images: Images, trace: Trace | None = None, intervention: Intervention = UNCHANGED
     ) -> Float[Tensor, "batch channel y x"]:
-        stem = self.stem(2 * images - 1).contiguous(memory_format=torch.channels_last)
+        stem = fast_layout(self.stem(2 * images - 1))
         stem = self.stem_norm(stem).relu()
         # Interventions are of the last AOC layer, which every size has.
         for stage, down in enumerate(self.down):

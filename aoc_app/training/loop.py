@@ -15,7 +15,7 @@ import torch
 
 import aoc_app
 from aoc_app.core.arrays import PixelStack
-from aoc_app.core.devices import is_out_of_memory
+from aoc_app.core.devices import is_out_of_memory, within_memory
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes, write_json
 from aoc_app.core.settings import SPLITS
@@ -194,6 +194,7 @@ def _train(group: ProcessGroup, reporter: _Reporter) -> Run | None:
         else None
     )
     # After the other runs' models: building those draws from the generator that this seeds.
+    reporter.report(replace(reporter.last, doing="Building the model"))
     learner = Learner(record, group)
     if learner.batch_size < 2 * group.size:
         raise UserError(f"{group.size} processes need a batch size of {2 * group.size} or more.")
@@ -217,6 +218,18 @@ def _train(group: ProcessGroup, reporter: _Reporter) -> Run | None:
     return _finish(Run(folder, trained), dataset, group.device)
 
 
+def _train_within_memory(group: ProcessGroup, reporter: _Reporter) -> Run | None:
+    """For all but the training steps, which can say what batch would fit."""
+    try:
+        return _train(group, reporter)
+    except Exception:
+        advice = "Free some, and go on with --resume."
+        if group.device.type != "cpu":
+            advice += " It also takes --device cpu."
+        with within_memory(group.device, reporter.last.doing.lower(), advice):
+            raise
+
+
 def train(folder: Path | None, group: ProcessGroup, listener: Listener | None = None) -> Run | None:
     """The main process passes the run's folder and gets the finished run. Others pass None."""
     reporter = _Reporter(folder, listener)
@@ -226,7 +239,7 @@ def train(folder: Path | None, group: ProcessGroup, listener: Listener | None = 
                 raise UserError(f"{folder} has finished, so there is nothing to resume.")
             stack.enter_context(status.training_lock(folder))
         try:
-            run = _train(group, reporter)
+            run = _train_within_memory(group, reporter)
         except UserError as error:
             with suppress(UserError):  # the cause may be a full disk
                 reporter.report(replace(reporter.last, error=str(error)))

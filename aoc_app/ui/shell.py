@@ -20,8 +20,8 @@ _CURRENT, _STARTED = "selection of this run", "has run before"
 
 def _footer() -> None:
     st.caption(f"Device: {describe(pick_device())}")
-    if reason := unused_card():
-        st.warning(escape_markdown(reason))
+    if reason := unused_card(cure=False):
+        st.warning(f"{escape_markdown(reason)} The Train page says what to do.")
     if (problems := st.session_state["unreadable runs"]) and not read_only():
         with st.expander(f"Runs that cannot be read: {len(problems)}", icon=":material/warning:"):
             st.text("\n\n".join(problems))

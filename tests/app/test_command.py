@@ -203,7 +203,6 @@ def test_a_damaged_run_is_named_and_the_others_work(
 
 def test_an_unusable_card_is_explained(monkeypatch):
     monkeypatch.setattr(devices, "cuda_trouble", lambda card: "the driver is too old")
-    monkeypatch.setattr(devices, "free_card", devices.free_card.__wrapped__)
     monkeypatch.setattr(shutil, "which", lambda name: name)
     assert devices.pick_device("auto").type == "cpu"
     assert (

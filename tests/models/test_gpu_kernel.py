@@ -54,7 +54,7 @@ def _type(parameter):
     return "*i64" if parameter.name == "windows" else "*fp32"
 
 
-@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("architecture", [75, 80, 90])
 @pytest.mark.parametrize("tile", gpu.TILES, ids=lambda tile: f"{tile.children}x{tile.parents}")
 @pytest.mark.parametrize("first", [True, False], ids=["first", "later"])
 @pytest.mark.parametrize("name", ["forward", "backward_parents", "backward_children"])

@@ -100,11 +100,9 @@ def cards(monkeypatch):
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda card: ([0, 1, 9][card], 10))
-    for remembered in (devices.cuda_trouble, devices.free_card):
-        remembered.cache_clear()
+    devices._probe.cache_clear()
     yield touched
-    for remembered in (devices.cuda_trouble, devices.free_card):
-        remembered.cache_clear()
+    devices._probe.cache_clear()
 
 
 def test_only_the_card_that_is_asked_for_is_probed(cards):

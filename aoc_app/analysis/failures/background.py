@@ -8,12 +8,12 @@ from aoc_app.analysis.audit import sample_rows
 from aoc_app.analysis.routing.truth import share_on
 from aoc_app.analysis.scores.intervals import scored_predictions, share, three_columns
 from aoc_app.core.arrays import PixelStack
-from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import Lacking
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.data.dataset import Dataset, Masks, has_mask, stack_in_chunks
-from aoc_app.inference.logits import logits_of, on_device
+from aoc_app.inference.logits import logits_of, on_free_device
 from aoc_app.inference.splits import cached, split_logits
+from aoc_app.models.base import Classifier
 from aoc_app.runs.run import Run
 from aoc_app.runs.scored import scored_images
 
@@ -46,15 +46,15 @@ def blanked_recall(
     control, without the object."""
     masks, images = _masks(dataset, split), dataset[split].images
 
-    def compute() -> dict[str, np.ndarray]:
-        model = on_device(run.model, pick_device())
+    def work(model: Classifier) -> dict[str, np.ndarray]:
         parts = {"no_background": ~masks, "no_object": masks}
         return {k: logits_of(model, blanked(images, v, masks), report) for k, v in parts.items()}
 
     key = "blanked", split, hash(tuple(masks.sum((1, 2)).tolist()))
     scored = scored_images(run, dataset, split)
     logits, labels, groups = scored_predictions(scored, dataset, split_logits(run, dataset, split))
-    found = {kind: each[scored.rows] for kind, each in cached(run, dataset, key, compute).items()}
+    found = cached(run, dataset, key, lambda: on_free_device(run.model, work))
+    found = {kind: each[scored.rows] for kind, each in found.items()}
     found, rows = {"whole": logits} | found, []
     for c, name in enumerate(run.class_names):
         if (own := (labels == c) & has_mask(masks)[scored.rows]).any():

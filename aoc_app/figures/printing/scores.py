@@ -82,9 +82,9 @@ def confusion_page(scored: Scored) -> Page:
     counts = whole[np.ix_(shown, shown)]
     shares = counts / np.maximum(whole.sum(1)[shown, None], 1)
     lines = [wrapped(names[c], _NAMES, c in positive) for c in shown]
-    longest = max(width_of(line, bold=bool(positive)) for name in lines for line in name)
+    longest = max(width_of(s, bold=c in positive) for i, c in enumerate(shown) for s in lines[i])
     numbers = width_of(str(max(shown)), bold=True) + 3
-    left = MARGIN + min(longest, _NAMES) + 4 + numbers
+    left = MARGIN + longest + 4 + numbers
     roomy = (_RIGHT - left) / len(shown) >= max(width_of(str(counts.max())) + 2, 14)
     if not (beside := roomy and max(map(len, lines)) <= 4):
         left = MARGIN + numbers
