@@ -20,7 +20,7 @@ from aoc_app.runs.record import holds_run
 from aoc_app.runs.run import Run
 
 # Epochs over seeds, epochs with a rare class, and the batch size. The rest is `tuned`.
-BUDGETS = {"breastmnist": (60, 40, 32), "pneumoniamnist": (8, 4, 96), "dermamnist": (15, 5, 96)}
+BUDGETS = {"breastmnist": (60, 30, 32), "pneumoniamnist": (8, 3, 96), "dermamnist": (15, 4, 96)}
 SEEDS = 3
 # The class that is cut, and the training images that it keeps.
 CUTS = {

@@ -96,6 +96,14 @@ def test_a_cause_is_likely_only_if_it_recurs(tmp_path):
     assert verdict == ("possible", 1, 3) and found["shared_misses"] == []
 
 
+@pytest.mark.slow
+def test_misses_that_scatter_evenly_have_no_look_alike():
+    seen, labels = observed(), np.arange(1800) % 6
+    val = replace(seen.val[np.arange(1800) % 180], labels=labels, groups=np.arange(1800))
+    seen = Observations(tuple("abcdef"), val, val)
+    assert named(saying(seen, scores(labels, 0, 1.5, 6)), 0) == ["unknown"]
+
+
 @pytest.fixture(scope="module")
 def two_classes():
     seen = observed()

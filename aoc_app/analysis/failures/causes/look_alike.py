@@ -10,6 +10,14 @@ from aoc_app.analysis.scores.intervals import text_of
 
 _SEPARATED_AUC = stats.norm.cdf(SEPARATED / 2**0.5)
 _MOST_NAMED = 3
+_ENOUGH = 20  # misses, to see whether they are scattered
+
+
+def _are_scattered(case: Case) -> bool:
+    """Evenly over three classes or more, of which none then stands out."""
+    others = np.setdiff1d(case.seen.held.labels, case.c)
+    taken = np.bincount(case.held.predicted, minlength=len(case.seen.names))[others]
+    return len(others) > 2 and taken.sum() >= _ENOUGH and stats.chisquare(taken).pvalue > 0.05
 
 
 def _look_alikes(case: Case) -> list[int]:
@@ -40,7 +48,7 @@ class LookAlike(Cause):
     def find(cls, case: Case) -> Self | None:
         if not (case.in_doubt() and (case.fails or case.precision.value < case.goal)):
             return None
-        if not (rivals := _look_alikes(case)) or at_chance(case):
+        if not (rivals := _look_alikes(case)) or _are_scattered(case) or at_chance(case):
             return None
         rivals.sort(key=lambda rival: case.rivals[rival].value)
         seen, auc = case.seen, case.rivals[rivals[0]]

@@ -14,7 +14,7 @@ RANKED_WELL = 0.8  # an AUC
 def _by_offsets(case: Case) -> float:
     """The share of a failing class's misses that go when the offsets are taken out."""
     run = case.decided
-    if not (run and run.fails):
+    if not (run and run.fails) or np.isnan(case.auc.value):
         return 0.0
     ranked_well = case.auc.value >= RANKED_WELL and case.auc.low > 0.5
     if not (ranked_well or case.recall.value >= case.goal):
@@ -39,8 +39,8 @@ class Outvoted(Cause):
 
     cause, title = "threshold", "Outvoted"
     advice = (
-        "A bonus on its logit is a trade, and teaches the model nothing. Weigh it on Failures, "
-        "or train with the balanced recipe."
+        "A bonus on its logit only trades other classes' recall for its own. If that is worth it, "
+        "save a rule, or train with the balanced recipe."
     )
     picture = "trade-off"
     reading = "On the images that the bonus is fitted to. The dotted line gains most."
@@ -68,7 +68,7 @@ class Outvoted(Cause):
         lost = held.labels[(tried.before == held.labels) & (tried.after != held.labels)]
         if len(lost) and len(run.seen.names) > 2:
             payer, most = case.name(int(np.bincount(lost).argmax())), np.bincount(lost).max()
-            evidence += f" Of the {len(lost):,} right answers lost, {payer} has {most:,}."
+            evidence += f" {payer} pays most, with {most:,} of {len(lost):,} right answers lost."
         figures = {"auc": auc, "bonus": tried.bonus, "recall_after": after}
         figures |= {"accuracy": accuracy, "accuracy_after": accuracy_after, "lost": len(lost)}
         images = case.held.places[run.missed & ~case.missed]

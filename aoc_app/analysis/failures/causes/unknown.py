@@ -7,6 +7,10 @@ _FOLDS, _MOST_NEEDED = 5, 1000
 _ENOUGH = 10  # held-out images, without which offsets can be fitted to suit any class
 
 
+def _is_alone(case: Case) -> bool:
+    return len(case.held) == len(case.seen.held)
+
+
 class Unknown(Cause):
     """It has no test, and stands in where a class fails and no cause shows in the data."""
 
@@ -20,7 +24,7 @@ class Unknown(Cause):
     @staticmethod
     def stands_in(case: Case) -> bool:
         """Not where the offsets are surely all that is wrong."""
-        return case.recall.value < case.goal or len(case.held) < _ENOUGH
+        return case.recall.value < case.goal or len(case.held) < _ENOUGH or _is_alone(case)
 
     @classmethod
     def of(cls, case: Case) -> Self:
@@ -29,6 +33,8 @@ class Unknown(Cause):
         score = f"its recall is {text_of(recall)} on {count:,} held-out images"
         if not count:
             evidence, needed = "It has no held-out image, so it cannot be judged.", 30
+        elif _is_alone(case):
+            evidence = "No other class has a held-out image, so its ranking cannot be judged."
         elif recall.value >= case.goal:
             evidence, needed = case.opening(f"{score}, which are too few to tell."), 30 - count
         elif recall.high >= case.goal:
