@@ -50,7 +50,7 @@ class OctaveLayer(nn.Module):
         features = self.norms[name](maps).relu()
         if intervention.branch_off and name.startswith(intervention.branch_off):
             features = torch.zeros_like(features)
-        gated = self.gates and name != intervention.open_gate
+        gated = self.gates and name not in intervention.open_gates
         branch = self.gates[name](features) if gated else Branch(features, features)
         if trace is not None:
             trace.branches[name] = branch

@@ -130,8 +130,8 @@ class Classifier(nn.Module):
                 whole_number(f"A type of {name}", kind, 0, types[name] - 1)
         if intervention.branch_off is not None:
             check_name("branch", intervention.branch_off, octave.branch_outputs if octave else ())
-        if intervention.open_gate is not None:
-            check_name("gate", intervention.open_gate, octave.gates if octave else ())
+        for gate in intervention.open_gates:
+            check_name("gate", gate, octave.gates if octave else ())
         if intervention.erased is not None:
             top, left, side = _parts("erased", intervention.erased, "top", "left", "side")
             whole_number("The erased square's top", top, 0, image_size - 1)

@@ -3,6 +3,7 @@
 import pytest
 
 from aoc_app.analysis.audit import REFERENCE
+from aoc_app.ui.views.features import interventions
 from tests.app.test_pages import opened, text_of
 
 
@@ -31,8 +32,30 @@ def test_equivariance_says_what_it_found(query, words):
 
 
 def test_an_intervention_is_restored_from_its_address():
-    query = {"change": "Silence a type", "layer": "conv1", "type": "99"}
-    assert opened("lab", tab="Interventions", **query).slider(key="control type").value == 15
+    query = {"change": "Silence a type", "layer": "conv1", "type": "15"}
+    app = opened("lab", tab="Interventions", **query)
+    assert app.session_state["control type"] == [15]
+    assert "No probability moves" in text_of(app)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "change",
+    [
+        "Branch off",
+        "Iterations",
+        "Uniform routing",
+        "Silence a type",
+        "Erase a patch",
+        "Open a gate",
+    ],
+)
+def test_every_intervention_opens_on_a_plain_change(change, monkeypatch):
+    drawn, draw = [], interventions.before_after
+    monkeypatch.setattr(interventions, "before_after", lambda *a: drawn.append(a) or draw(*a))
+    opened("lab", tab="Interventions", change=change, type="99")
+    before, after = (trace.logits.softmax(0) for trace in drawn[-1][:2])
+    assert (after - before).abs().max() > 0.2
 
 
 def test_a_run_with_no_decoder_has_no_reconstruction_tab():

@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from aoc_app import load_dataset, load_run
 from aoc_app.analysis.audit import audit
-from aoc_app.analysis.features.strongest import PLAIN_TO_SEE, change, types_to_silence
+from aoc_app.analysis.features.strongest import PLAIN_TO_SEE, change, enough_to_see
 from aoc_app.analysis.promises import trust
 from aoc_app.core.intervention import Intervention
 from aoc_app.figures.routing.stepper import step_through
@@ -60,7 +60,8 @@ def test_as_many_types_are_silenced_as_it_takes_to_see_a_change():
         silenced = np.ravel(intervention.silenced[1] if intervention.silenced else []).astype(int)
         return np.array([6 - np.array([0.5, 3, 0.1, 2.5])[silenced].sum(), 0])
 
-    assert types_to_silence(logits_under, "primary", 4) == (1, 3)
+    found = enough_to_see(logits_under, range(4), lambda some: Intervention(silenced=("x", some)))
+    assert found == (1, 3)
     assert change(logits_under(Intervention()), np.array([3, 0])) < PLAIN_TO_SEE
     primary = traced("aoc-caps-tuned", Intervention(silenced=("primary", (1, 3)))).capsules[
         "primary"

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float
@@ -11,6 +12,7 @@ from jaxtyping import Float
 from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.metrics import softmax
 
+T = TypeVar("T")
 ImageLogits = Float[np.ndarray, " class"]
 LogitsUnder = Callable[[Intervention], ImageLogits]
 PLAIN_TO_SEE = 0.2  # a change in a probability
@@ -35,14 +37,16 @@ def patches(size: int) -> list[tuple[int, int, int]]:
     return [(top, left, side) for top in starts for left in starts]
 
 
-def types_to_silence(logits_under: LogitsUnder, layer: str, types: int) -> tuple[int, ...]:
-    """The strongest types, as many as it takes to change the image plainly.
+def enough_to_see(
+    logits_under: LogitsUnder, parts: Sequence[T], changing: Callable[[tuple[T, ...]], Intervention]
+) -> tuple[T, ...]:
+    """The strongest parts, such as types or gates, as many as it takes to change the image plainly.
 
-    One is seldom enough, since the others make up for it."""
-    singly = [Intervention(silenced=(layer, kind)) for kind in range(types)]
-    order, before = strongest_first(logits_under, singly), logits_under(UNCHANGED)
-    for count in range(1, types + 1):
-        chosen = tuple(sorted(order[:count]))
-        if change(before, logits_under(Intervention(silenced=(layer, chosen)))) >= PLAIN_TO_SEE:
+    One is often not enough, since the others make up for it."""
+    order = strongest_first(logits_under, [changing((part,)) for part in parts])
+    before = logits_under(UNCHANGED)
+    for count in range(1, len(parts) + 1):
+        chosen = tuple(parts[i] for i in sorted(order[:count]))
+        if change(before, logits_under(changing(chosen))) >= PLAIN_TO_SEE:
             break
     return chosen

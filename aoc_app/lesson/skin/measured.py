@@ -1,4 +1,4 @@
-"""The photographs and figures of these chapters, which `benchmarks/lesson_skin.py` stores.
+"""The photographs and figures of these chapters, which `benchmarks/regions/lesson.py` stores.
 
 They are stored so that the lesson needs no dataset. All are of DermaMNIST's validation split.
 """

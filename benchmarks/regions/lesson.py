@@ -1,18 +1,20 @@
 """Stores the photographs and figures of the lesson's chapters on `region-caps`.
 
-python benchmarks/lesson_skin.py MASKS.zip    needs DermaMNIST; then run benchmarks/lesson.py
+python benchmarks/regions/lesson.py ZIP    needs DermaMNIST; then run benchmarks/lesson.py
 
-The zip holds HAM10000's masks, as `benchmarks/shipped/audits.py` reads them.
+ZIP holds HAM10000's masks, as `benchmarks/shipped/audits.py` reads them.
 """
 
 import json
 import sys
-
-from shipped.audits import lesion_masks
+from pathlib import Path
 
 from aoc_app import load_dataset, load_run
 from aoc_app.lesson.skin import measured
 from aoc_app.lesson.skin.weights import RUN
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "shipped"))
+from audits import lesion_masks
 
 if __name__ == "__main__":
     if len(sys.argv) != 2:
