@@ -31,7 +31,7 @@ from aoc_app.figures.marks import Subject
 from aoc_app.inference.splits import score_split, split_logits
 from aoc_app.metrics import SplitScores
 from aoc_app.models.registry import variant_has
-from aoc_app.rules import Rule
+from aoc_app.rules import AnyRule
 from aoc_app.runs.collection.questions import (
     Questions,
     grade_order,
@@ -113,7 +113,7 @@ class OpenRun:
     split: str
     index: int
     upload: Pixels | None = None
-    rule: Rule | None = None  # applied to all its logits
+    rule: AnyRule | None = None  # applied to all its logits
 
     @property
     def is_outside(self) -> bool:
