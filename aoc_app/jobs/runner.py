@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from aoc_app.core.devices import ALL_GPUS
 from aoc_app.core.errors import UserError
 from aoc_app.core.paths import python_environment
+from aoc_app.jobs.cards import shared_cards
 from aoc_app.jobs.queue import job_folders, trials_dir, waiting
 from aoc_app.runs.record import read_record
 from aoc_app.runs.status import (
@@ -38,12 +39,12 @@ def _lower_priority() -> None:
             Path("/proc/self/autogroup").write_text(str(niceness), encoding="utf-8")
 
 
-def train_command(folder: Path) -> list[str]:
+def train_command(folder: Path, several: bool = True) -> list[str]:
     if folder.parent == trials_dir():
         return [sys.executable, "-m", "aoc_app.jobs.trials", str(folder)]
     launcher = []
     with suppress(UserError):  # the command itself will say what is wrong
-        if read_record(folder).requested_device == ALL_GPUS:
+        if several and read_record(folder).requested_device == ALL_GPUS:
             launcher = ["-m", "torch.distributed.run", "--standalone", "--nproc-per-node=gpu"]
     arguments = ["train", "--resume", str(folder), "--queued"]
     return [sys.executable, *launcher, "-m", "aoc_app", *arguments]
@@ -52,7 +53,9 @@ def train_command(folder: Path) -> list[str]:
 def launch(folder: Path, *flags: str, **environment: str) -> int:
     """Trains a run in another process, which writes to the run's log. Returns its exit status."""
     (folder / PROGRESS).unlink(missing_ok=True)
-    command, environment = [*train_command(folder), *flags], python_environment() | environment
+    cards = shared_cards(folder)
+    command = [*train_command(folder, several=bool(cards)), *flags]
+    environment = python_environment() | cards | environment
     with launching(folder), (folder / LOG).open("ab") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         while process.poll() is None:

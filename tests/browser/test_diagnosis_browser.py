@@ -1,17 +1,22 @@
-"""From a class that matters to its cause, the next step, and what that changed."""
+"""From a class that matters, through a trial that is kept, to its test scores."""
 
 import re
 
-from driver import click, faults, open_page, settle, visit
+from driver import PROJECTOR, click, faults, open_page, settle, visit
 from playwright.sync_api import expect
 
+import aoc_app
 from tests.browser.browsing import button, choose, query
+from tests.failures.trials.test_trials import with_columns
 from tests.planted import imported
 
 
-def test_from_a_pinned_class_to_the_measured_change(page, app, app_runs, tmp_path, monkeypatch):
+def test_from_a_pinned_class_through_a_kept_trial_to_its_test_scores(
+    page, app, app_runs, tmp_path, monkeypatch
+):
     monkeypatch.setenv("AOC_RUNS_DIR", str(app_runs))
-    run = imported(tmp_path / "outvoted", "threshold")
+    run = imported(tmp_path / "alike", "look-alike", with_columns)
+    best = aoc_app.trials(run, "rare")[0]
     visit(page, f"{app}/failures?run={run.name}")
     choose(page, "Class", "other")
     expect(page.get_by_text("That meets the goal")).to_be_visible()
@@ -21,15 +26,40 @@ def test_from_a_pinned_class_to_the_measured_change(page, app, app_runs, tmp_pat
     page.reload()
     settle(page)
     assert query(page)["pin"] == "2"
-    expect(page.get_by_role("radio", name="1. Outvoted")).to_be_checked()
-    evidence = page.get_by_text("is outvoted").inner_text()
-    promised = re.search(r"lifts its recall to (\S+)", evidence)[1]
+    first = page.locator(".st-key-trials [data-testid=stHorizontalBlock]").nth(1)
+    expect(first).to_contain_text(f"{best['trial']}\nIt helps", use_inner_text=True)
+    expect(first).to_contain_text(f"{best['gain'][0]:+.2f}")
+    last = page.get_by_text("The test split is never used").bounding_box()
+    assert last["y"] + last["height"] <= PROJECTOR["height"]
 
-    click(button(page, re.compile(r"See its \d+ val images")))
-    expect(page.get_by_test_id("stSidebar")).to_contain_text("behind “Outvoted” for rare")
+    click(button(page, re.compile(r"Its \d+ val images")))
+    expect(page.get_by_test_id("stSidebar")).to_contain_text("for rare")
     page.go_back()
-    button(page, "Save this rule").click()
-    expect(page.get_by_text("It helped")).to_contain_text(f"to {promised}, a change of +")
+    button(page, "Keep").click()
+    for column in best["confirm"]:
+        expect(page.get_by_text("gives the answer away")).to_be_visible()
+        expect(button(page, "Make the run")).to_be_disabled()
+        page.get_by_text(f"“{column}” was known before the diagnosis").click()
+    button(page, "Make the run").click()
+    expect(page).to_have_url(re.compile("against="))
+    settle(page)
+    made = aoc_app.load_run(query(page)["against"])
+    assert made.kind.metadata == ("body part", "age")
+    scores = [aoc_app.evaluate(one, progress=False)["accuracy"] for one in (run, made)]
+    assert scores[1] > scores[0] + 0.1
+    expect(page.get_by_test_id("stTable").first).to_contain_text(f"{scores[1]:.3f}")
+    assert faults(page) == []
+
+
+def test_a_threshold_is_a_trade_and_is_known_by_its_values(
+    page, app, app_runs, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AOC_RUNS_DIR", str(app_runs))
+    run = imported(tmp_path / "outvoted", "threshold")
+    visit(page, f"{app}/failures?run={run.name}")
+    expect(page.get_by_role("radio", name="1. Outvoted")).to_be_checked()
+    click(button(page, "Save this rule"))
+    expect(page.get_by_text("It helped")).to_have_count(0)
     click(page.get_by_role("link", name="Compare the two"))
-    expect(page.get_by_test_id("stTable")).to_contain_text("@favour rare")
+    expect(page.get_by_test_id("stTable").first).to_contain_text("@favour rare")
     assert faults(page) == []

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 from scipy.special import log_softmax
 
-from aoc_app import UserError, evaluate, import_predictions, load_run, train
+from aoc_app import UserError, evaluate, import_predictions, load_run, train, trials
 from aoc_app.analysis.combining import combine
 from aoc_app.analysis.regions.shortcuts import find_shortcuts, shortcuts_of
 from aoc_app.inference.logits import logits_of
@@ -16,6 +16,7 @@ from aoc_app.inference.regions import split_regions
 from aoc_app.inference.splits import split_logits
 from aoc_app.runs.collection.sharing import delete_run, export_run, import_run
 from aoc_app.runs.provenance import provenance
+from tests.failures.trials.test_trials import kept, precision
 
 LABELS = np.repeat([0, 1, 2], [60, 20, 20])
 
@@ -211,3 +212,12 @@ def test_a_run_that_is_retrained_without_the_region_ignores_the_mark(runs):
 
     assert abs(effect_of_mark(again)) < effect_of_mark(plain) / 5
     assert f"region {mark} of {regions.name} painted over" in provenance(again).text
+
+
+@pytest.mark.slow
+def test_painting_is_tried_and_measures_the_run_that_its_command_makes(runs, command):
+    _, plain, mark = runs
+    row = next(row for row in trials(plain, 1) if row["kind"] == "painting")
+    assert f"Region {mark}" in row["warning"] and row["gain"][0] < -0.1 and not row["helps"]
+    made = kept(command, row).keeping_leaked()
+    assert precision(made, 1) - precision(plain, 1) == pytest.approx(row["gain"][0])

@@ -22,7 +22,10 @@ TAKE_A_RUN = {
     "failures/background",
     "failures/diagnosis",
     "failures/next_steps",
+    "failures/other_runs",
     "failures/slices",
+    *(f"failures/trials/{name}" for name in ("bench", "cost", "other_runs", "painting", "probe")),
+    "failures/trials/results",
     "regions/lending",
     "regions/misses",
     "regions/shortcuts",
@@ -37,7 +40,7 @@ from aoc_app.cli import app
 
 a, b = sys.argv[1:]
 aoc_app.evaluate(a), aoc_app.slices(a), aoc_app.compare([a, b]), aoc_app.diagnose(a)
-for line in ["evaluate", a], ["slices", a], ["compare", a, b], ["diagnose", a]:
+for line in ["evaluate", a], ["slices", a], ["compare", a, b], ["diagnose", a], ["trials", a]:
     assert not app(line, standalone_mode=False)
 assert "torch" not in sys.modules
 """

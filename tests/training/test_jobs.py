@@ -80,7 +80,7 @@ def test_a_job_that_is_still_starting_stops_at_once(tiny, no_runner, monkeypatch
     run = queue.submit(Request(str(tiny)))
     stop, late = run.folder / "stop", run.folder / "late"
     script = f"import time; open({str(stop)!r}, 'w'); time.sleep(60); open({str(late)!r}, 'w')"
-    monkeypatch.setattr(runner, "train_command", lambda _: [sys.executable, "-c", script])
+    monkeypatch.setattr(runner, "train_command", lambda *_, **__: [sys.executable, "-c", script])
     runner._run(run.folder)
     assert state(run) == "stopped" and not late.exists()
 

@@ -1,4 +1,4 @@
-"""The pictures that a cause may choose for its evidence, and a class's learning curve."""
+"""The pictures that a cause may choose for its evidence."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from aoc_app.data.dataset import Dataset
-from aoc_app.figures.charts import bars, chart, line, log_x, plain, whiskers
+from aoc_app.figures.charts import bars, chart, line, plain, whiskers
 from aoc_app.figures.palette import ACCENT, GREY
 from aoc_app.figures.picture import Picture
 
@@ -60,10 +60,3 @@ def side_by_side(dataset: Dataset, places: pd.DataFrame) -> Picture:
             for i, row in enumerate(places["index"][places["split"] == split].iloc[:_ACROSS]):
                 picture.image(70 * i, y + 22, 66, dataset[split].images[row])
     return picture
-
-
-def learning_curve(table: pd.DataFrame) -> go.Figure:
-    interval = whiskers(table["recall"], table["recall_low"], table["recall_high"])
-    series = line("", table["images"], table["recall"], ACCENT, error_y=interval)
-    layout: dict[str, Any] = {"height": _HEIGHT, "yaxis_range": [0, 1.02], **log_x()}
-    return chart([series], "The class's training images", "Validation recall", **layout)

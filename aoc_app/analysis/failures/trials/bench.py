@@ -11,10 +11,10 @@ import numpy as np
 from scipy import special
 
 from aoc_app.analysis.failures.diagnosis import out_of_fold
+from aoc_app.analysis.failures.other_runs import other_logits, other_runs
 from aoc_app.analysis.regions.lending import same_source
 from aoc_app.analysis.scores.intervals import Predictions
 from aoc_app.core.arrays import Logits
-from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.data.dataset import Dataset, content_hash
@@ -105,6 +105,12 @@ class Bench:
                 found += [other] * same_source(other, self.dataset)
         return found
 
+    @cached_property
+    def consulted(self) -> list[Run]:
+        """Those whose validation logits a diagnosis has at hand."""
+        same = self.dataset.info.checksum == self.run.record.data.checksum
+        return other_runs(self.run, self.runs) if same else []
+
     def folds_of(self, other: Run) -> list[Run]:
         """Those that stand in for another run on the training images, which it has seen."""
         theirs = _folds_on(self.dataset, other, self.runs) if self.folds else []
@@ -143,12 +149,13 @@ class Bench:
 
     def combined(self, report: ProgressCallback | None, **options: Any) -> Logits:
         """Of the model that `combine` makes of the run, with these options."""
-        from aoc_app.inference.logits import logits_of, on_device  # torch
+        from aoc_app.inference.logits import logits_of, on_free_device  # torch
         from aoc_app.models.combined import Combined
 
         def judge(part: Part, progress: ProgressCallback) -> Logits:
-            model = on_device(Combined([part.run.model], **options), pick_device())
-            return logits_of(model, self.dataset[part.split].images[part.rows], progress)
+            model = Combined([part.run.model], **options)
+            images = self.dataset[part.split].images[part.rows]
+            return on_free_device(model, lambda moved: logits_of(moved, images, progress))
 
         return self.gather(judge, report)
 
@@ -156,8 +163,12 @@ class Bench:
         """The mean log-probabilities of both runs, on the images that neither has seen."""
         dataset, classes = self.dataset, len(self.run.class_names)
         check_member(other, dataset)
+        if other in self.consulted:
+            on_val = other_logits(other, dataset, report)
+        else:
+            on_val = member_logits(other, dataset, "val", report=report)
         theirs = {
-            "val": member_logits(other, dataset, "val", report=report).astype(float),
+            "val": on_val.astype(float),
             "train": np.full((len(dataset.labels["train"]), classes), np.nan),
         }
         if not self.run.keep_leaked:

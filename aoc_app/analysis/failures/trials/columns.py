@@ -99,5 +99,6 @@ class Columns(Trial):
             *first, last = names = self._named(marks)
             words = f"columns {', '.join(first)} and {last}" if first else f"column {last}"
             cost = f"{len(names)} facts with each image" if first else "a fact with each image"
-            outcomes.append(Outcome(f"The {words}", logits, cost, Change(columns=tuple(names))))
+            change = Change(columns=tuple(names))
+            outcomes.append(Outcome(f"The {words}", logits, cost, change, confirm=change.columns))
         return outcomes

@@ -31,11 +31,16 @@ class OtherRun(Trial):
 
     @property
     def tells(self) -> str:
+        if more := self.other.kind.extra_inputs:
+            return f"it also sees {', and '.join(more)}"
         return "that run knows what this one does not"
 
     @property
     def seconds(self) -> float:
-        images = len(self.bench if self.bench.folds_of(self.other) else self.bench.parts[0].rows)
+        bench = self.bench
+        images = sum(len(part.rows) for part in bench.parts[1:]) * bool(bench.folds_of(self.other))
+        if self.other not in bench.consulted:
+            images += len(bench.parts[0].rows)
         return images * seconds_an_image(self.other)
 
     def compute(self, report: ProgressCallback | None) -> Arrays:
@@ -43,4 +48,6 @@ class OtherRun(Trial):
 
     def outcomes(self, found: Arrays, c: int) -> list[Outcome]:
         cost, change = cost_beside(self.bench.run, self.other), Change((self.other.name,))
-        return [Outcome(self.words, found["logits"], cost, change)]
+        cost += ", and more inputs" * bool(self.other.kind.extra_inputs)
+        columns = self.other.kind.metadata
+        return [Outcome(self.words, found["logits"], cost, change, confirm=columns)]

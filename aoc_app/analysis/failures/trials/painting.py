@@ -69,8 +69,8 @@ class Painting(Trial):
                 logits,
                 cost_beside(run, self.lender),
                 Change(without_regions=(region,), regions_from=lent),
-                warning=f"For {run.class_names[k]} the model leans on {names.numbered(region)}: "
-                "a shortcut, or a true sign?",
+                warning=f"For {run.class_names[k]} it leans on “{names.numbered(region)}”. "
+                "A shortcut, or a true sign?",
             )
             for region, k, logits in zip(
                 found["regions"].tolist(), found["classes"].tolist(), found["logits"], strict=True

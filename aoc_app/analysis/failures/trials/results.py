@@ -91,7 +91,7 @@ class Result:
                 "others": {names[c]: change for c, change in self.others.items()},
                 "added_mistakes": self.crossings and self.crossings._asdict(),
                 "cost": self.outcome.cost,
-                "confirm": change.columns if change else (),
+                "confirm": self.outcome.confirm,
             }
         )
 
@@ -165,7 +165,7 @@ class Tried:
         """What a reader of these results must know before keeping one."""
         run = self.bench.run
         said = list(dict.fromkeys(filter(None, (one.outcome.warning for one in results))))
-        if any(one.helps and one.outcome.change and one.outcome.change.columns for one in results):
+        if any(one.helps and one.outcome.confirm for one in results):
             said.append(
                 "Keep a column only if it was known before the diagnosis. One that was recorded "
                 "afterwards gives the answer away."

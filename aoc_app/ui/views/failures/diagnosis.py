@@ -1,16 +1,23 @@
-"""One class, with the likely causes of its failures in order."""
+"""One class on one screen: what would help it, why it fails, and what a threshold would trade."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import streamlit as st
 
 from aoc_app.analysis.failures.causes.base import Cause
 from aoc_app.analysis.failures.diagnosis import GOAL, Diagnosis, diagnose_class, observe, weakest
 from aoc_app.analysis.failures.observations import Observations
+from aoc_app.analysis.failures.other_runs import other_runs
 from aoc_app.figures.failures import diagnosis as figures
 from aoc_app.runs.collection.related import folds_of
 from aoc_app.ui import controls, downloads
 from aoc_app.ui.selection import OpenRun, Pinned, Selection
 from aoc_app.ui.state import Field
-from aoc_app.ui.views.failures.next_steps import next_step, open_images
+from aoc_app.ui.views.failures.next_steps import next_step, open_images, open_rows
+from aoc_app.ui.views.failures.trade import trades
+from aoc_app.ui.views.failures.trials import trials
 from aoc_app.ui.views.failures.type_usage import types_by_class
 from aoc_app.ui.views.regions.misses import missed_by_region
 from aoc_app.ui.views.regions.shortcuts import shortcuts
@@ -20,13 +27,14 @@ from aoc_app.ui.widgets import escape_markdown, plot, show
 class _State:
     goal = Field(float, GOAL)
     cause = Field(str, lasts="run")
-    types = Field(bool, False, key="capsule_types")
+    more = Field(str)
 
 
 def observations(selection: Selection, view: OpenRun) -> tuple[Observations, object]:
     """With a key that changes when a set of folds has finished."""
     folds = [fold.name for fold in folds_of(view.run, selection.runs)]
-    key = view.run.name, *folds, *view.dataset.metadata("val")
+    others = [other.name for other in other_runs(view.run, selection.runs)]
+    key = view.run.name, *folds, *others, *view.dataset.metadata("val")
     seen = view.cached_with_progress(
         ("observations", key),
         "Running the model on training and validation images",
@@ -54,70 +62,93 @@ def _picture(view: OpenRun, name: str, cause: Cause) -> None:
             plot(figures.recalls(drawn), key, reading, table=drawn)
 
 
-def _images_button(cause: Cause, name: str) -> None:
+def _evidence(view: OpenRun, found: Diagnosis, cause: Cause) -> None:
+    _picture(view, found.name, cause)
+    st.caption(
+        escape_markdown(f"The causes are associations, not proof. {' '.join(found.missing)}")
+    )
+
+
+def _images_buttons(found: Diagnosis, cause: Cause) -> None:
     """A working set lies in one split, so each split that holds some of them gets a button."""
-    with st.container(horizontal=True):
-        for split, rows in cause.images.groupby("split")["index"]:
-            st.button(
-                f"See its {len(rows):,} {split} images",
-                on_click=open_images,
-                args=(cause, split, f"behind “{cause.title}” for {name}", "loss"),
-                type="tertiary",
-                icon=":material/image_search:",
-            )
+    look: dict[str, Any] = {"type": "tertiary", "icon": ":material/image_search:"}
+    for split, rows in cause.images.groupby("split")["index"]:
+        shown = cause, split, f"behind “{cause.title}” for {found.name}", "loss"
+        st.button(f"Its {len(rows):,} {split} images", on_click=open_images, args=shown, **look)
+    if misses := found.shared_misses:
+        label, title = f"{len(misses):,} that every run misses", f"of {found.name} that all miss"
+        shared = misses, "val", title, "loss"
+        st.button(label, help=found.shared, on_click=open_rows, args=shared, **look)
 
 
-def _causes(selection: Selection, view: OpenRun, c: int, found: Diagnosis) -> None:
+def _causes(selection: Selection, view: OpenRun, c: int, found: Diagnosis) -> Cause:
     causes = {cause.cause: cause for cause in found.causes}
     places = {one.cause: f"{place}. {one.title}" for place, one in enumerate(found.causes, 1)}
+    look: dict[str, Any] = {"format_func": places.get, "label_visibility": "collapsed"}
+    cause = causes[controls.choose("Cause", list(causes), _State.cause, **look)]
+    certainty = f"**{cause.certainty.capitalize()}.** " if cause.cause != "unknown" else ""
+    st.markdown(f"{certainty}{escape_markdown(cause.evidence)} *{escape_markdown(cause.advice)}*")
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown("**Likely causes**", width="content")
-        name = controls.choose(
-            "Cause",
-            list(causes),
-            _State.cause,
-            format_func=places.get,
-            label_visibility="collapsed",
-        )
-    left, right = st.columns(2, gap="medium")
-    with left:
-        st.markdown(escape_markdown(causes[name].evidence))
-        _images_button(causes[name], found.name)
-        with st.container(border=True):
-            next_step(selection, view, c, causes[name])
-    with right:
-        _picture(view, found.name, causes[name])
+        next_step(selection, view, c, cause)
+        _images_buttons(found, cause)
+    return cause
+
+
+def _capsule_types(view: OpenRun) -> None:
+    downloads.about(**view.images.about)
+    types_by_class(view)
+
+
+def _more(views: Mapping[str, Callable[[], None] | None], notes: str) -> None:
+    """None is open at first, since each takes a screen of its own and some take seconds."""
+    shown = [name for name, draw in views.items() if draw]
+    opened = _State.more.among(shown, None)
+    with st.container(key="more", horizontal=True, vertical_alignment="center"):
+        if shown:
+            look = {"options": shown, "label_visibility": "collapsed"}
+            controls.bound(st.pills, "control more", opened, _State.more.set, "More", **look)
+        st.caption("The test split is never used here.", help=escape_markdown(notes))
+    if opened and (draw := views[opened]):
+        draw()
 
 
 def diagnosis(selection: Selection, view: OpenRun) -> None:
     downloads.about(split=None, image=None)
     seen, key = observations(selection, view)
     downloads.about(**seen.about)
-    notice = st.container()
-    first, second, third = st.columns([3, 2, 5], vertical_alignment="bottom")
-    with first:
-        hint = "The weakest, until you pick one. Your pick stays pinned, also on Metrics."
-        c = controls.select_class(
-            "Class", view.names, Pinned.pin, weakest(seen), on_change=_pin, help=hint
+    with st.container(key="diagnosis"):
+        first, second, third = st.columns([3, 2, 5], vertical_alignment="bottom")
+        with first:
+            hint = "The weakest, until you pick one. Your pick stays pinned, also on Metrics."
+            c = controls.select_class(
+                "Class", view.names, Pinned.pin, weakest(seen), on_change=_pin, help=hint
+            )
+        with second:
+            goal = controls.slider("Recall that you need", 0.05, 0.99, _State.goal, step=0.01)
+        found = view.cached_with_progress(
+            ("diagnosis", key, c, goal), "Diagnosing", lambda _: diagnose_class(seen, c, goal)
         )
-    with second:
-        goal = controls.slider("Recall that you need", 0.05, 0.99, _State.goal, step=0.01)
-    found = view.cached_with_progress(
-        ("diagnosis", key, c, goal), "Diagnosing", lambda _: diagnose_class(seen, c, goal)
-    )
-    third.markdown(escape_markdown(found.summary))
-    if found.causes:
-        _causes(selection, view, c, found)
-    missed_by_region(view, c)
+        third.markdown(escape_markdown(found.summary))
+        above, cause = st.container(), None
+        if found.causes:
+            left, right = st.columns([3, 2], gap="xsmall", border=True)
+            with left:
+                cause = _causes(selection, view, c, found)
+            with right:
+                trades(selection, view, seen, key, c)
+        with above:  # drawn last, since it takes longest
+            wants_folds = bool(cause and cause.step == "folds")
+            warned = trials(selection, view, c, wants_folds, partial(_State.more.set, "Shortcuts"))
     held = "validation" if seen.out_of_fold is None else "validation and out-of-fold training"
-    st.caption(
-        f"Held-out images are the {held} ones; the test split is never used. The causes are "
-        f"associations, not proof. {' '.join(found.missing)}"
-    )
-    if seen.images and seen.images.notes:
-        st.caption(escape_markdown(" ".join(seen.images.notes)))
-    shortcuts(selection, view, notice)
-    question = "Do the classes have capsule types of their own?"
-    if view.run.offers("activations") and controls.toggle(question, _State.types):
-        downloads.about(**view.images.about)
-        types_by_class(view)
+    notes = [
+        f"The held-out images are the {held} ones.",
+        *(seen.images.notes if seen.images else []),
+    ]
+    offers = view.run.offers
+    views = {
+        "The cause's evidence": partial(_evidence, view, found, cause) if cause else None,
+        "Misses by region": partial(missed_by_region, view, c) if offers("regions") else None,
+        "Shortcuts": partial(shortcuts, selection, view) if warned else None,
+        "Capsule types": partial(_capsule_types, view) if offers("activations") else None,
+    }
+    _more(views, " ".join(notes))

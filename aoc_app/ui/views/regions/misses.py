@@ -28,9 +28,6 @@ def _explain(row: int) -> None:
 
 
 def missed_by_region(view: OpenRun, c: int) -> None:
-    """Draws nothing for a run without regions."""
-    if not view.run.offers("regions"):
-        return
     run, dataset, names = view.run, view.dataset, region_names(view.run)
     regions = view.cached_with_progress(
         ("regions", "val"),

@@ -1,12 +1,11 @@
-"""Regions that may be shortcuts, for the user to judge, and two ways to do without one."""
+"""Regions that may be shortcuts, for the user to judge, and a retraining without one."""
 
 from dataclasses import replace
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from aoc_app.analysis.regions.lending import lender_of
-from aoc_app.analysis.regions.shortcuts import Pointed, Shortcut, point_out
+from aoc_app.analysis.regions.shortcuts import Pointed, point_out
 from aoc_app.core.access import read_only
 from aoc_app.core.devices import device_type
 from aoc_app.core.errors import UserError
@@ -18,7 +17,6 @@ from aoc_app.runs.region_names import region_names
 from aoc_app.ui import controls, loaders, navigation
 from aoc_app.ui.selection import OpenRun, Selection
 from aoc_app.ui.state import Field
-from aoc_app.ui.views.scores.combining import combine_and_compare
 from aoc_app.ui.widgets import complain, escape_markdown, show
 
 
@@ -37,19 +35,9 @@ def _retrain(selection: Selection, found: Pointed, region: int) -> None:
         st.rerun()
 
 
-def _remedies(selection: Selection, found: Pointed, one: Shortcut) -> None:
-    try:
-        if st.button("Make a run that paints it over", type="primary", help="No training."):
-            combine_and_compare([found.run], without_region=one.region, regions_from=found.lender)
-        if found.run.offers("training"):
-            _retrain(selection, found, one.region)
-    except UserError as error:
-        complain(error)
-
-
-def shortcuts(selection: Selection, view: OpenRun, notice: DeltaGenerator) -> None:
-    """Whichever class is in hand. `notice` is a place higher on the page, for one line."""
-    if not view.run.offers("model") or not (lender := lender_of(view.run, view.dataset)):
+def shortcuts(selection: Selection, view: OpenRun) -> None:
+    """Whichever class is in hand."""
+    if not (lender := lender_of(view.run, view.dataset)):
         return
     lender = loaders.shared(lender)
     found = view.cached_with_progress(
@@ -63,11 +51,7 @@ def shortcuts(selection: Selection, view: OpenRun, notice: DeltaGenerator) -> No
         return
     names, by_region = region_names(lender), {one.region: one for one in found.shortcuts}
     titles = {r: f"{names.numbered(r)}, in {view.names[by_region[r].label]}" for r in by_region}
-    notice.markdown(
-        f":orange[:material/warning:] [**A shortcut, or a true sign?**](#shortcuts) The model "
-        f"relies on {escape_markdown('; and on '.join(titles.values()))}."
-    )
-    st.subheader("A shortcut, or a true sign?", anchor="shortcuts")
+    st.markdown("**A shortcut, or a true sign?**")
     region = controls.choose(
         "Region",
         list(titles),
@@ -86,10 +70,14 @@ def shortcuts(selection: Selection, view: OpenRun, notice: DeltaGenerator) -> No
         f"of training and validation images.{escape_markdown(whose)}",
     )
     if not read_only():
-        with st.container(horizontal=True):
-            _remedies(selection, found, one)
+        try:
+            if view.run.offers("training"):
+                _retrain(selection, found, one.region)
+        except UserError as error:
+            complain(error)
         st.caption(
-            "If it is a shortcut, expect lower scores on images that still give the class away. "
+            "If it is a shortcut, keep the trial that paints it over, and expect lower scores on "
+            "images that still give the class away. "
             "The gain shows on images from elsewhere. Painting cannot bring back what the model "
             "never learned of this class: that takes retraining."
         )

@@ -1,0 +1,65 @@
+"""The gain in average precision with its interval, and a cross-fitted bonus."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score
+
+from aoc_app.analysis.failures.trade import best_bonus, trade
+from aoc_app.analysis.failures.trials.gain import average_precision, gain_of, without_each
+from aoc_app.analysis.failures.trials.more_images import images_needed
+
+
+def test_average_precision_is_scikit_learns_with_ties_and_without_each_image():
+    random = np.random.default_rng(0)
+    scores, own = random.integers(0, 6, 25).astype(float), random.random(25) < 0.3
+    assert average_precision(scores, own) == pytest.approx(average_precision_score(own, scores))
+    each = [average_precision_score(np.delete(own, i), np.delete(scores, i)) for i in range(25)]
+    assert without_each(scores, own) == pytest.approx(each)
+
+
+def drawn(random, lesions, photographs=1):
+    """Two models' scores. A tenth of the lesions are of the class."""
+    own, groups = np.arange(lesions) % 10 == 0, np.arange(lesions).repeat(photographs)
+    scores = (
+        random.normal(size=lesions) + random.normal(0, 0.5, (2, lesions)) + np.outer([2, 2.4], own)
+    )
+    before, after = scores[:, groups] + random.normal(0, 0.1, len(groups))
+    return before, after, own[groups], groups
+
+
+@pytest.mark.parametrize(("lesions", "photographs"), [(120, 1), (400, 1), (200, 4)])
+def test_the_interval_covers_the_true_gain(lesions, photographs):
+    random = np.random.default_rng(0)
+    before, after, own, _ = drawn(random, 50_000)
+    truth = average_precision(after, own) - average_precision(before, own)
+    found = np.array([gain_of(*drawn(random, lesions, photographs)) for _ in range(150)])
+    assert ((found[:, 1] < truth) & (truth < found[:, 2])).mean() >= 0.94
+    assert np.median(found[:, 2] - found[:, 1]) < 6.5 * found[:, 0].std()
+
+
+def test_groups_and_more_trials_widen_it_and_one_patient_tells_nothing():
+    before, after, own, groups = drawn(np.random.default_rng(1), 200, 4)
+
+    def width(groups, trials=1):
+        return np.diff(gain_of(before, after, own, groups, trials)[1:])[0]
+
+    assert 1.5 * width(None) < width(groups) < width(groups, 20) / 1.5
+    assert gain_of(before, after, own, np.where(own, -1, groups))[1:] == (-1, 1)
+    assert np.isnan(gain_of(before, after, own & False)).all()
+
+
+def test_a_bonus_that_fits_only_noise_promises_nothing():
+    random, labels = np.random.default_rng(0), (np.arange(200) < 12).astype(int)
+    fitted, crossed = [], []
+    for _ in range(60):
+        logits = np.c_[np.full(200, 3), random.normal(size=200)]
+        said = logits[:, 1] + best_bonus(logits, labels, 1) > 3
+        for gains, decisions in (fitted, said), (crossed, trade(logits, labels, None, 1).after):
+            gains.append(decisions[:12].mean() - decisions[12:].mean())
+    assert np.mean(fitted) > 0.12 and abs(np.mean(crossed)) < 0.06
+
+
+def test_the_curve_follows_a_power_law():
+    assert images_needed([25, 50, 100], [0.2, 0.6, 0.8]) == 33  # 20 / 133 is 0.15
+    assert images_needed([25, 50, 100], [0.8, 0.8, 0.8]) is None
+    assert images_needed([25, 50, 100], [0.9, 0.95, 0.99]) is None
