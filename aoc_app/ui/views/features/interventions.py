@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import pandas as pd
 import streamlit as st
@@ -153,7 +153,7 @@ def _choose_intervention(view: OpenRun) -> Intervention:
         st.caption(f"This changes the last of the {count} AOC layers.")
     with st.container(horizontal=True, gap="medium"):
         if kind == "Branch off":
-            branches = ["high", "low"]
+            branches: list[Literal["high", "low"]] = ["high", "low"]
             start = _strongest(view, "branch_off", branches)
             return Intervention(
                 branch_off=controls.choose("Switch off", branches, state.branch, start)
