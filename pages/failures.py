@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from aoc_app.ui.needs import need_open_run, needing
+from aoc_app.ui.needs import chapter_link, need_open_run, needing
 from aoc_app.ui.shell import open_page
 from aoc_app.ui.state import Page
 from aoc_app.ui.views.failures.decision_rules import mend
@@ -20,7 +20,10 @@ view = need_open_run(selection)
 has_diagnosis, split = "val" in view.run.splits, escape_markdown(view.split)
 on_diagnosis = has_diagnosis and Page.tab.value in (None, "Diagnosis")
 title = "Why does a class fail?" if on_diagnosis else f"Failures on the {split} split"
-st.title("Mend with a rule" if Page.tab.value == "Mend" else title, anchor=False)
+with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+    title = "Mend with a rule" if Page.tab.value == "Mend" else title
+    st.title(title, width="content", anchor=False)
+    chapter_link("rare")
 if not has_diagnosis:
     st.caption(
         ":material/info: There is no Diagnosis tab, since this run has no predictions for the "

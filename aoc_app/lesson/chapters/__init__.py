@@ -8,7 +8,4 @@ All chapters' data is joined into one dictionary, so those that share a network 
 NAME.py may also have `shown(show)`, which completes each step's `show`.
 """
 
-from aoc_app.lesson.steps import FOLDER
-
-_ORDER = ("routing", "dynamic", "octave", "cbam", "lesion", "rare")
-CHAPTERS = tuple(name for name in _ORDER if (FOLDER / f"{name}.toml").exists())
+CHAPTERS = ("routing", "dynamic", "octave", "cbam", "lesion", "rare")

@@ -64,9 +64,18 @@ export function task(step, state) {
   );
 }
 
+/** A page that names no run opens on the app's present run and image. */
+function pageAddress({ address }) {
+  const [path, query] = address.split("?");
+  const [keys, present] = [query, location.search].map((text) => new URLSearchParams(text));
+  const carried = keys.has("run") ? [] : ["run", "split", "index"];
+  for (const key of carried) if (present.has(key)) keys.set(key, present.get(key));
+  return `${path}?${keys}`;
+}
+
 /** Only the app can open its own pages, so a file names the page. */
 export function pageLink({ page }, inApp) {
-  const name = inApp ? tag("a", { href: page.address }, page.name) : tag("b", {}, page.name);
+  const name = inApp ? tag("a", { href: pageAddress(page) }, page.name) : tag("b", {}, page.name);
   return `${inApp ? "Open" : "In the app, open"} ${name} ${page.purpose}`;
 }
 

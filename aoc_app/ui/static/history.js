@@ -18,10 +18,13 @@ function install() {
     const url = new URL(address, location);
     const sent = new URLSearchParams(url.search);
     if (url.pathname === location.pathname) {
-      // Keys that a component set with replaceState never reached the server. Keep them.
-      for (const [key, value] of new URLSearchParams(location.search)) {
-        const before = known.query.get(key);
-        if (value !== before && sent.get(key) === before) url.searchParams.set(key, value);
+      // What a component set or removed with replaceState never reached the server. Keep it so.
+      const shown = new URLSearchParams(location.search);
+      for (const key of new Set([...shown.keys(), ...sent.keys()])) {
+        const [value, before] = [shown.get(key), known.query.get(key)];
+        if (value === before || sent.get(key) !== before) continue;
+        if (value === null) url.searchParams.delete(key);
+        else url.searchParams.set(key, value);
       }
     }
     known.query = sent;

@@ -68,6 +68,9 @@ def test_chapters_and_pages_link_to_each_other_and_every_step_fits_the_app(page,
     click(page.get_by_role("link", name="Lesson: Dynamic routing against EM"))
     expect(page.locator(".chapters [aria-current]")).to_have_text("Dynamic routing against EM")
     button(page, "Routing by agreement").click()
+    for tab in ("Playground", "Lesson"):  # the server still has the chapter that the link named
+        click(page.get_by_role("tab", name=tab))
+    page.locator(".lesson h1").click()
     found = []
     for step in steps():
         expect(page.locator(".lesson h1")).to_contain_text(step["title"])
@@ -77,8 +80,8 @@ def test_chapters_and_pages_link_to_each_other_and_every_step_fits_the_app(page,
         page.keyboard.press("ArrowRight")
     assert found == []
     button(page, "Routing by agreement").click()
-    page.locator(".lesson .page a").click()
-    expect(page.get_by_role("link", name="Lesson: Routing by agreement")).to_be_visible()
+    page.locator(".lesson .page a").click()  # to the run that the student came from
+    expect(page.get_by_role("link", name="Lesson: Dynamic routing against EM")).to_be_visible()
     assert faults(page) == []
 
 
