@@ -88,6 +88,11 @@ def test_the_csv_and_the_counts(shipped, messy, tmp_path, command, monkeypatch):
     }
     assert counts == {name: str(int(name == real["class"])) for name in shipped.class_names}
     assert "unfamiliar: 1 of 2" in done.out
+    assert command("predict", shipped.name, "b.png").out.split()[-3:] == [
+        "b.png",
+        "unfamiliar",
+        "-",
+    ]
 
 
 @pytest.mark.slow
@@ -159,3 +164,24 @@ def test_the_shipped_runs_know_their_images_without_a_download(real_data, tmp_pa
         familiar = familiar_to(aoc_app.load_run(f"{name}/region-caps-tuned"))
         found = familiar.unfamiliar(strange)
         assert found[:5].all() and found.mean() > 0.98 and familiar.unfamiliar(own).mean() < 0.02
+
+
+@pytest.mark.slow
+def test_a_run_with_columns_takes_them_from_a_table_or_a_flag(real_data, tmp_path, command):
+    run = aoc_app.combine("dermamnist/aoc-caps-tuned", column=["age", "sex"])
+    data, folder = run.dataset(), tmp_path / "new"
+    write_files(folder, {f"day 1/{i}.png": png(data["test"].images[i]) for i in range(4)})
+    facts = data.metadata("test")[["age", "sex"]][:4].rename(columns=str.upper)
+    facts.assign(Image=[f"{i}.PNG" for i in range(4)])[::-1].to_csv(
+        table := tmp_path / "facts.csv", sep=";", decimal=",", index=False
+    )
+    answers = command("predict", run.name, folder, "--metadata", table, "--json").json()
+    expected = softmax(split_logits(run, data, "test")[:4], 1)
+    assert np.array([one["probabilities"] for one in answers]) == pytest.approx(expected, abs=1e-3)
+    first, value = folder / "day 1" / "0.png", facts.iloc[0].to_dict()
+    (alone,) = aoc_app.predict(run, first, value=value)
+    assert alone["probabilities"] == pytest.approx(expected[0], abs=1e-3)
+    done = command("predict", run.name, first, "--value", "age=61")
+    assert done.status == 2 and "sex" in done.err and "--metadata" in done.err
+    with pytest.raises(UserError, match="names none of these"):
+        aoc_app.predict(run, shutil.copy(first, tmp_path / "other.png"), metadata=table)

@@ -29,9 +29,16 @@ _MOST_UNREAD = 50
 
 
 def _print_answers(answers: Answers) -> None:
-    ruled = [key for key in ("positive", "set", "doubtful") if key in answers[0]]
-    rows = [one | {"set": "; ".join(one.get("set", ()))} for one in answers]
-    print_table(rows, ["file", "class", "probability", "unfamiliar", *ruled])
+    """An unfamiliar image is given no class here, since a reader would believe it."""
+    columns = ["file", "class", "probability"]
+    columns += [key for key in ("positive", "set", "doubtful") if key in answers[0]]
+    rows = [
+        dict.fromkeys(columns) | {"file": one["file"], "class": "unfamiliar"}
+        if one["unfamiliar"]
+        else one | {"set": "; ".join(one.get("set", ()))}
+        for one in answers
+    ]
+    print_table(rows, columns)
 
 
 def _totals(answers: Answers) -> list[str]:
