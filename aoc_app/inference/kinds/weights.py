@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from aoc_app.core.devices import before_a_model, pick_device
+from aoc_app.core.devices import before_a_model
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.inference.splits import model_features, model_logits
 from aoc_app.models.plugins import plugin_problems
@@ -79,9 +79,9 @@ class Weights(Kind):
 
     def predict(self, run: Run, read: Reader, table: pd.DataFrame, device: str = "auto") -> Logits:
         images = read(self.record.data)  # a bad file should not wait for torch
-        from aoc_app.inference.logits import logits_at_once, on_device
+        from aoc_app.inference.logits import logits_at_once, on_free_device
 
-        return logits_at_once(on_device(run.model, pick_device(device)), images)
+        return on_free_device(run.model, lambda model: logits_at_once(model, images), device)
 
     def code_digest(self, run: Run) -> str | None:
         """A plug-in's code may change under the same weights."""
