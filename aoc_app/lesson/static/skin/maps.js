@@ -27,9 +27,28 @@ export function entry({ side, channels, values }, y, x, channel = 0) {
   return values[(row * side + column) * channels + channel];
 }
 
-export const addMaps = (a, b) => ({ ...a, values: a.values.map((v, i) => v + b.values[i]) });
-export const meanOf = (values) => values.reduce((a, b) => a + b, 0) / values.length;
-export const maxOf = (values) => values.reduce((a, b) => Math.max(a, b));
+export const addMaps = (a, b) => {
+  return changeMap(a, (value, c, at) => value + b.values[at * a.channels + c]);
+};
+
+// Loops, since a typed array's own `reduce` is several times slower.
+export function meanOf(values) {
+  let total = 0;
+  for (let i = 0; i < values.length; i++) total += values[i];
+  return total / values.length;
+}
+
+export function maxOf(values) {
+  let most = -Infinity;
+  for (let i = 0; i < values.length; i++) most = Math.max(most, values[i]);
+  return most;
+}
+
+export function dot(a, b) {
+  let total = 0;
+  for (let i = 0; i < a.length; i++) total += a[i] * b[i];
+  return total;
+}
 
 /** The lower of the two middle values. */
 export const medianOf = (values) => Float32Array.from(values).sort()[(values.length - 1) >> 1];

@@ -3,9 +3,8 @@
 import { bytesOf, sigmoid, softmax, sum } from "../maths.js";
 import { convolve } from "../routing/network.js";
 import { addMaps, atPosition, borderColour, changeMap, double, entry, halve } from "./maps.js";
-import { makeMap, maxOf, meanOf, poolChannels, smooth, splitChannels } from "./maps.js";
+import { dot, makeMap, maxOf, meanOf, poolChannels, smooth, splitChannels } from "./maps.js";
 
-const dot = (a, b) => a.reduce((total, value, i) => total + value * b[i], 0);
 const linear = ({ weight, bias }, input) => weight.map((row, i) => bias[i] + dot(row, input));
 
 /** x Φ(x), with the normal's tail from Abramowitz and Stegun, 7.1.26. */
@@ -162,8 +161,9 @@ function routePositions(em, poses) {
 /** A region pools the features of its positions, and reads them. See layers/regions/evidence.py. */
 function regionEvidence({ first, second, halfPresent }, j, channels, { values: shares }) {
   const area = meanOf(shares);
-  const pooled = channels.map(({ values }) => dot(shares, values) / (sum(shares) + 1e-3));
-  const hidden = first[j].map((row) => gelu(dot(row, [...pooled, area])));
+  const mass = area * shares.length + 1e-3;
+  const input = [...channels.map(({ values }) => dot(shares, values) / mass), area];
+  const hidden = first[j].map((row) => gelu(dot(row, input)));
   const evidence = second[j].map((row) => dot(row, hidden));
   return evidence.map((value) => (area / (area + halfPresent)) * (value - meanOf(evidence)));
 }
