@@ -9,7 +9,7 @@ from aoc_app.core.files import write_bytes
 
 
 def lesson(out: Annotated[Path, typer.Option(help="The HTML file to write.")]) -> None:
-    """Write the lesson on routing as one file that works offline."""
+    """Write the course as one file that works offline."""
     from aoc_app.lesson.page import lesson_file
 
     write_bytes(out, lesson_file().encode())

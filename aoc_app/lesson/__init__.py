@@ -1,1 +1,1 @@
-"""The lesson on routing: its words, scenes and networks, and the web page that runs them."""
+"""The course: its words, scenes and networks, and the web page that runs them."""

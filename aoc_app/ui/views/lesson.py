@@ -18,7 +18,7 @@ export default function ({ data, parentElement }) {
   };
 }
 """
-_ABOVE = ".lesson { --above: 108px; }"  # the menu and the tabs
+_ABOVE = ".lesson { --above: 108px; margin-bottom: 0.6em; }"  # the menu and the tabs
 
 
 def _mount(*, playground: bool) -> None:
