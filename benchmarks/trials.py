@@ -1,15 +1,15 @@
 """Whether trials that are said to help do so on other images, and whether random columns fool them.
 
-    python benchmarks/trials.py [--metadata photographs.csv] [--probe DATASET]...
+    python benchmarks/trials.py [--photographs photographs.csv] [--probe DATASET]...
 
 The runs are those of real_causes.py, which set a fifth of the training images aside. Each trial
 that is said to help is kept with `combine`, and that run is scored there by scikit-learn. Point
-AOC_RUNS_DIR at a folder with no other runs. DermaMNIST's training images have no metadata, so its
-columns can be scored only with the table that shipped/combined.py writes.
+AOC_RUNS_DIR at a folder with no other runs. `--probe` trains a probe at the runs' size.
+The table that shipped/combined.py writes gives DermaMNIST a probe on the originals, and its
+training images the metadata that a column is scored with.
 """
 
 import argparse
-import shutil
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -22,56 +22,69 @@ from sklearn.metrics import average_precision_score
 import aoc_app
 from aoc_app.analysis.failures.trials.bench import Bench
 from aoc_app.analysis.failures.trials.columns import Columns
+from aoc_app.analysis.failures.trials.other_runs import OtherRun
 from aoc_app.analysis.failures.trials.probe import Probe
 from aoc_app.analysis.failures.trials.results import Tried, try_all
+from aoc_app.core.paths import runs_dir
 from aoc_app.data.dataset import Dataset
+from aoc_app.data.rows import Rows
 from aoc_app.inference.splits import split_logits
 from aoc_app.metrics import log_odds
+from aoc_app.runs.creating.create import create_run
 from aoc_app.runs.creating.folds import out_of_fold_rows
+from aoc_app.runs.creating.probes import BACKBONE
+from aoc_app.runs.creating.request import Request
 from aoc_app.runs.listing import list_runs
+from aoc_app.runs.record import holds_run, write_record
 from aoc_app.runs.run import Run
 
 RANDOM_COLUMNS = 20  # for each run
 
 
-def set_aside(run: Run, metadata: pd.DataFrame | None) -> Dataset:
-    """With the training images that the run never saw in place of its test split."""
-    data = run.dataset()
-    rows = out_of_fold_rows(run.record, data)
-    table = None if metadata is None else metadata.iloc[rows].reset_index(drop=True)
-    return Dataset(
-        replace(data.info, checksum=f"{data.info.checksum} set aside", official=False),
-        {"test": data.labels["train"][rows]},
-        lambda _: data["train"].images[rows],
-        lambda _: table,
-    )
-
-
-def precisions(run: Run, aside: Dataset) -> np.ndarray:
-    scores, labels = log_odds(split_logits(run, aside, "test")), aside.labels["test"]
+def precisions(run: Run, data: Dataset, rows: Rows) -> np.ndarray:
+    scores, labels = log_odds(split_logits(run, data, "train")[rows]), data.labels["train"][rows]
     return np.array([average_precision_score(labels == c, s) for c, s in enumerate(scores.T)])
 
 
-def confirmed(run: Run, probe: bool, metadata: pd.DataFrame | None) -> list[dict[str, object]]:
+def probe_of_photographs(table: str, like: Run) -> Run:
+    """It sets the same rows aside as `like`."""
+    if not holds_run(out := runs_dir() / "photographs" / "probe-of-a-fold"):
+        source = aoc_app.load_dataset(table, 112, group_column="lesion_id").info.source
+        request = Request(
+            source, BACKBONE, "linear", input_size=112, keep_leaked=True, skip_test=True
+        )
+        rows = {"fold": like.record.fold, "train_counts": like.record.train_counts}
+        write_record(out, replace(create_run(request, out).record, **rows))
+    run = aoc_app.load_run(out)
+    return run if run.record.finished else aoc_app.train(resume=run, progress=False)
+
+
+def confirmed(run: Run, probe: bool, photographs: str | None) -> list[dict[str, object]]:
     """Every trial and class, with the gain on the images set aside where it was said to help."""
-    data, aside, rows = run.dataset(), set_aside(run, metadata), []
+    data, gains, rows = run.dataset(), {}, []
+    aside = out_of_fold_rows(run.record, data)
     if probe:
         Probe.propose(Bench(run, data, []))[0].ready(None).found()
     # The shipped runs were trained on the images that are set aside.
-    runs = [other for other in list_runs().runs if not other.shipped]
-    tried, before, gains = try_all(Bench(run, data, runs), 600), precisions(run, aside), {}
+    bench = Bench(run, data, [other for other in list_runs().runs if not other.shipped])
+    tried, before = try_all(bench, 600), precisions(run, data, aside)
+    if photographs:
+        trial = OtherRun(bench, probe_of_photographs(photographs, run))
+        tried.found[trial] = trial.found()
+        facts = pd.read_csv(photographs).query("split == 'train'").sort_values("file")
+        data = replace(data, read_table=lambda _: facts.reset_index(drop=True))
     for one in (one for c in range(len(before)) for one in tried.results(c)):
         change = one.outcome.change
-        if not change or change.regions_from or (change.columns and metadata is None):
+        if not change or change.regions_from or (change.columns and not photographs):
             continue
         if one.helps and change not in gains:
-            folder = tempfile.mkdtemp()
-            made = aoc_app.combine(run, change.members, **change.options, out=Path(folder, "kept"))
-            gains[change] = precisions(made, aside) - before
-            shutil.rmtree(folder)
-        there = gains[change][one.c] if one.helps else np.nan
-        rows.append({"kind": one.trial.kind, "helps": one.helps, "said": one.gain.value})
-        rows[-1] |= {"dataset": data.info.name, "class": one.c, "there": there}
+            with tempfile.TemporaryDirectory() as folder:
+                options = change.options | {"out": Path(folder, "kept")}
+                made = aoc_app.combine(run, change.members, **options)
+                gains[change] = precisions(made, data, aside) - before
+        kind = "probe" if "probe" in one.outcome.words else one.trial.kind
+        rows.append({"dataset": data.info.name, "kind": kind, "class": one.c, "helps": one.helps})
+        rows[-1] |= {"said": one.gain.value, "there": gains[change][one.c] if one.helps else np.nan}
     return rows
 
 
@@ -93,15 +106,13 @@ def fooled(run: Run, seed: int) -> list[bool]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--metadata", help="The table of DermaMNIST's photographs.")
+    parser.add_argument("--photographs", help="The table of DermaMNIST's photographs.")
     parser.add_argument("--probe", action="append", default=[], choices=list(BUDGETS))
     asked, rows, random = parser.parse_args(), [], []
     for dataset in BUDGETS:
-        metadata = None
-        if asked.metadata and dataset == "dermamnist":
-            metadata = pd.read_csv(asked.metadata).query("split == 'train'").sort_values("file")
+        photographs = asked.photographs if dataset == "dermamnist" else None
         for seed, run in enumerate(seed_runs(dataset)):
-            rows += confirmed(run, dataset in asked.probe, metadata)
+            rows += confirmed(run, dataset in asked.probe, photographs)
             random += fooled(run, seed)
     table = pd.DataFrame(rows).assign(gains=lambda table: table["there"] > 0)
     counts = {
