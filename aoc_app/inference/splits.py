@@ -12,7 +12,7 @@ from aoc_app.core.intervention import UNCHANGED, Intervention
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.loading import matched
-from aoc_app.inference.cache import Arrays, cached_arrays
+from aoc_app.inference.cache import Arrays, cache_file, cached_arrays
 from aoc_app.runs.run import Run
 from aoc_app.runs.scored import SplitScores, score_images, scored_images, stored_scores
 from aoc_app.runs.trained_on import outside_notes
@@ -96,6 +96,12 @@ def model_features(
         return on_free_device(run.model, lambda model: pooled_features(model, images, report))
 
     return cached(run, dataset, ("features", split), compute)["pooled"]
+
+
+def has_features(run: Run, split: str) -> bool:
+    """Whether `model_features` of its own data are on disk."""
+    key = run.digest, run.code_digest, run.record.data.checksum, ("features", split)
+    return cache_file(key).exists()
 
 
 def keep_results(

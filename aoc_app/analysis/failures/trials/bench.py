@@ -171,6 +171,8 @@ class Bench:
             "val": on_val.astype(float),
             "train": np.full((len(dataset.labels["train"]), classes), np.nan),
         }
+        if np.isnan(on_val).any():
+            raise Lacking(f"Some logits of {other.name} are NaN, as when a model has diverged.")
         if not self.run.keep_leaked:
             theirs["val"][taught_images(other, dataset).marks(dataset, "val")] = np.nan
         if np.isnan(theirs["val"][self.parts[0].rows]).all():

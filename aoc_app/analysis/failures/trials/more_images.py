@@ -52,7 +52,7 @@ class MoreImages(Probe):
     @classmethod
     def propose(cls, bench: Bench) -> list[Self]:
         """On the probe with most pixels that is trained, or else on the quickest."""
-        probes = super().propose(bench)
+        probes = cls.each(bench)
         return [one for one in probes if not one.trains][-1:] or probes[:1]
 
     @property

@@ -19,6 +19,8 @@ class OtherRun(Trial):
     @classmethod
     def propose(cls, bench: Bench) -> list[Self]:
         probes = [find_probe(bench.run, bench.dataset, originals) for originals in (False, True)]
+        if bench.run.record.training.frozen:  # it is its own probe
+            del probes[0]
         return [cls(bench, other) for other in bench.others if other not in probes]
 
     @property

@@ -9,12 +9,12 @@ from aoc_app.core.access import require_writable
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.data.dataset import training_rows
 from aoc_app.inference.cache import Arrays
-from aoc_app.inference.splits import model_features
+from aoc_app.inference.splits import has_features, model_features
 from aoc_app.runs.creating.create import create_run
 from aoc_app.runs.creating.probes import find_probe, probe_request
 from aoc_app.runs.creating.request import Request
 from aoc_app.runs.run import Run
-from aoc_app.runs.status import STOP
+from aoc_app.runs.status import STOP, Stopped
 from aoc_app.runs.trained_on import trained_rows
 
 _START_UP = 20  # seconds
@@ -32,13 +32,19 @@ class Probe(Trial):
     probe: Run | None  # once it has been started
 
     @classmethod
+    def each(cls, bench: Bench) -> list[Self]:
+        """At the run's size, and on any larger originals. The run may be the first itself."""
+        run, dataset, found = bench.run, bench.dataset, []
+        for originals in (False, True):
+            if request := probe_request(run, dataset, originals):
+                itself = run.record.training.frozen and not originals
+                probe = run if itself else find_probe(run, dataset, originals)
+                found.append(cls(bench, originals, request, probe))
+        return found
+
+    @classmethod
     def propose(cls, bench: Bench) -> list[Self]:
-        run, dataset = bench.run, bench.dataset
-        return [
-            cls(bench, originals, request, find_probe(run, dataset, originals))
-            for originals in (False, True)
-            if (request := probe_request(run, dataset, originals))
-        ]
+        return [one for one in cls.each(bench) if one.probe != bench.run]
 
     @property
     def tells(self) -> str:
@@ -65,9 +71,10 @@ class Probe(Trial):
 
     @property
     def seconds(self) -> float:
-        each = backbone_seconds(self.request.input_size or 0)
-        each = seconds_an_image(self.probe) if self.probe and not self.trains else each
-        return _START_UP + each * sum(map(len, self.bench.dataset.labels.values()))
+        images = sum(map(len, self.bench.dataset.labels.values()))
+        if self.trains or not self.probe:
+            return _START_UP + images * backbone_seconds(self.request.input_size or 0)
+        return 0 if has_features(self.probe, "train") else images * seconds_an_image(self.probe)
 
     @property
     def needs(self) -> str:
@@ -89,9 +96,13 @@ class Probe(Trial):
         if probe.record.finished:
             return replace(self, probe=probe)
         (probe.folder / STOP).unlink(missing_ok=True)
-        with join_process_group(self.request.device) as group:
-            listen = report and (lambda progress, _: report(progress.fraction))
-            return replace(self, probe=loop.train(probe.folder, group, listen))
+        listen = report and (lambda progress, _: report(progress.fraction))
+        try:
+            with join_process_group(self.request.device) as group:
+                return replace(self, probe=loop.train(probe.folder, group, listen))
+        except (Stopped, KeyboardInterrupt):
+            (probe.folder / STOP).touch()  # or Train would show it as failed
+            raise
 
     def compute(self, report: ProgressCallback | None) -> Arrays:
         assert self.probe

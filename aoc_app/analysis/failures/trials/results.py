@@ -196,9 +196,9 @@ def try_all(bench: Bench, seconds: float | None, report: ProgressCallback | None
     obstacles = {trial: trial.lacks for trial in trials}
     due = list(_due([t for t in trials if not obstacles[t] or t.file.exists()], seconds))
     total, done = sum(trial.seconds for trial in due) or 1, 0.0
-    for trial in due:
+    for trial, own in [(trial, trial.seconds) for trial in due]:
 
-        def progress(share: float, done: float = done, own: float = trial.seconds) -> None:
+        def progress(share: float, done: float = done, own: float = own) -> None:
             if report:
                 report((done + share * own) / total)
 
@@ -208,7 +208,7 @@ def try_all(bench: Bench, seconds: float | None, report: ProgressCallback | None
             del obstacles[trial]
         except UserError as error:  # as of a damaged run, which must not stop the other trials
             obstacles[trial] = str(error)
-        done += trial.seconds
+        done += own
     return Tried(bench, found, [Untried(*pair) for pair in obstacles.items()])
 
 
