@@ -101,7 +101,8 @@ def figure(
         raise run.lacks("regions")
     if out:
         check_suffix(Path(out), *FORMATS)
-    found = evaluate(run, **{"progress": False} | options)
+    options.setdefault("progress", False)
+    found = evaluate(run, **options)
     page = page_of(found, name, by_class)
     page.notes = found.notes
     if out:

@@ -217,7 +217,7 @@ def move_to(model: Model, device: torch.device) -> Model:
     if device.type in _PLAIN_LAYOUT:
         for part in model.modules():  # whatever the model, and whatever its images' layout
             if isinstance(part, torch.nn.Conv2d | torch.nn.BatchNorm2d):
-                part.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+                part.to(memory_format=torch.contiguous_format)
                 part.register_forward_pre_hook(_contiguous)
     return model.to(device)
 

@@ -185,3 +185,12 @@ def test_a_run_with_columns_takes_them_from_a_table_or_a_flag(real_data, tmp_pat
     assert done.status == 2 and "sex" in done.err and "--metadata" in done.err
     with pytest.raises(UserError, match="names none of these"):
         aoc_app.predict(run, shutil.copy(first, tmp_path / "other.png"), metadata=table)
+
+
+@pytest.mark.slow
+def test_an_image_that_was_enlarged_and_saved_as_jpeg_stays_familiar(shipped, phantoms, tmp_path):
+    images = phantoms["train"].images
+    for i, image in enumerate([images[phantoms["train"].labels == 0][0], *images[:39]]):
+        Image.fromarray(image[..., 0]).resize((112, 112)).save(tmp_path / f"{i:02}.jpg")
+    found = [one["unfamiliar"] for one in aoc_app.predict(shipped, list(tmp_path.glob("*.jpg")))]
+    assert sum(found) <= 1

@@ -27,6 +27,7 @@ from aoc_app.runs.creating.request import Request
 from aoc_app.runs.record import write_record
 from aoc_app.runs.status import read_progress
 from aoc_app.training import process_group
+from tests.app.test_pages import opened
 from tests.support import wait_for
 
 FULL = "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"
@@ -214,3 +215,11 @@ def test_a_silent_process_is_not_waited_for_unless_it_has_finished(has_left, mon
     watch.leave()
     assert ended.is_set() != has_left
     assert recorded == ([] if has_left else ["Process 1 has not answered for 0.03 seconds."])
+
+
+@pytest.mark.slow
+def test_the_train_page_gives_the_cure(monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    monkeypatch.setattr(devices, "cuda_trouble", lambda card: OLD_DRIVER)
+    page = opened("train")
+    assert any("too old" in one.value and "/whl/cu126" in one.value for one in page.main.warning)

@@ -167,6 +167,7 @@ def _key(page: Page, rows: Sequence[tuple[str, str, dict[str, str]]]) -> None:
 def curves_page(scored: Scored, roc: bool = True, precision: bool = True) -> Page:
     """Of the positive group, with the point at which it is decided, or else of each class."""
     page, cases, said = Page(), scored.cases, [scored.about]
+    names: ClassNames
     if positive := scored.positive:
         rule = scored.rule if isinstance(scored.rule, ScreeningRule) else None
         answers = rule.decide(cases.logits) if rule else None
