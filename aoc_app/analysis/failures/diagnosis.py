@@ -17,7 +17,6 @@ from aoc_app.analysis.regions.shortcuts import shortcuts_of
 from aoc_app.analysis.scores.estimates import Estimate
 from aoc_app.analysis.scores.intervals import text_of
 from aoc_app.core.arrays import Logits
-from aoc_app.core.devices import pick_device
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.files import as_builtins
 from aoc_app.core.progress import ProgressCallback
@@ -141,10 +140,10 @@ def _logits_of_rows(
     run: Run, dataset: Dataset, rows: Rows, report: ProgressCallback | None
 ) -> Logits:
     def compute() -> dict[str, np.ndarray]:
-        from aoc_app.inference.logits import logits_of, on_device  # torch
+        from aoc_app.inference.logits import logits_of, on_free_device  # torch
 
         images = dataset["train"].images[rows]
-        return {"logits": logits_of(on_device(run.model, pick_device()), images, report)}
+        return {"logits": on_free_device(run.model, lambda model: logits_of(model, images, report))}
 
     return cached(run, dataset, ("logits", rows.tolist()), compute)["logits"]
 

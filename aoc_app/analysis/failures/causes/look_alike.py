@@ -10,14 +10,18 @@ from aoc_app.analysis.scores.intervals import text_of
 
 _SEPARATED_AUC = stats.norm.cdf(SEPARATED / 2**0.5)
 _MOST_NAMED = 3
-_ENOUGH = 20  # misses, to see whether they are scattered
+_MOST_COMPARED = 12  # classes
 
 
-def _are_scattered(case: Case) -> bool:
-    """Evenly over three classes or more, of which none then stands out."""
+def _stands_out(case: Case, rival: int) -> bool:
+    """Whether it overlaps this class twice as much as the easier ones. Where it overlaps three or
+    more evenly, the model is weak all round."""
     others = np.setdiff1d(case.seen.held.labels, case.c)
-    taken = np.bincount(case.held.predicted, minlength=len(case.seen.names))[others]
-    return len(others) > 2 and taken.sum() >= _ENOUGH and stats.chisquare(taken).pvalue > 0.05
+    if len(others) < 3:
+        return True
+    some = others[:: len(others) // _MOST_COMPARED + 1]
+    errors = [1 - case.auc_against(other, case.seen.held).value for other in some]
+    return bool(1 - case.rivals[rival].value >= 2 * np.quantile(errors, 0.25))
 
 
 def _look_alikes(case: Case) -> list[int]:
@@ -48,9 +52,11 @@ class LookAlike(Cause):
     def find(cls, case: Case) -> Self | None:
         if not (case.in_doubt() and (case.fails or case.precision.value < case.goal)):
             return None
-        if not (rivals := _look_alikes(case)) or _are_scattered(case) or at_chance(case):
+        if not (rivals := _look_alikes(case)) or at_chance(case):
             return None
         rivals.sort(key=lambda rival: case.rivals[rival].value)
+        if not _stands_out(case, rivals[0]):
+            return None
         seen, auc = case.seen, case.rivals[rivals[0]]
         taken = np.isin(case.held.predicted, rivals)
         part, names = case.part_of_misses(taken.mean()), _listed([case.name(r) for r in rivals])
