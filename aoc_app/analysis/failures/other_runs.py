@@ -31,7 +31,7 @@ def other_runs(run: Run, runs: Iterable[Run]) -> list[Run]:
         and other.record.data.checksum == own.data.checksum
         and other.class_names == run.class_names
         and other.record.finished
-        and not (other.record.combined or other.record.ensemble)
+        and not (other.record.combined or other.record.ensemble or other.kind.extra_inputs)
         and "val" in other.splits
     ]
     found.sort(key=lambda o: (o.record.thinned != own.thinned, o.record.variant != own.variant))

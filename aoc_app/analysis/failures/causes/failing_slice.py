@@ -26,11 +26,11 @@ class FailingSlice(Cause):
         worst, column, p = tried.iloc[0]
         members = worst.members(held.facts)
         inside, outside = (share(right, side, held.groups) for side in (members, ~members))
-        aside = " and the classes' offsets" if case.decided else ""
+        aside = ", without the classes' offsets" if case.decided else ""
         evidence = (
             f"Where {worst} ({members.sum():,} of its {len(held):,} images) its recall is "
-            f"{text_of(inside)}, against {text_of(outside)} elsewhere; that holds after allowing "
-            f"for the {len(tried)} slices tried{aside}."
+            f"{text_of(inside)}, against {text_of(outside)} elsewhere{aside}. That holds after "
+            f"allowing for the {len(tried)} slices tried."
         )
         # Misses resemble the class that takes them, whatever the cause, and a property shows that.
         everyone = case.seen.held

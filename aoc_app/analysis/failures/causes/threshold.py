@@ -52,7 +52,8 @@ class Outvoted(Cause):
         held, c, auc = run.seen.held, case.c, case.auc
         tried, own = trade(held.logits, held.labels, held.groups, c), held.labels == c
         change = paired_change(~run.missed, ~case.missed, case.held.groups)
-        sure = max(change.low, tried.change.low) > 0 and gained >= SLIGHT
+        least = min(gained, run.part_of_misses(tried.change.value))
+        sure = max(change.low, tried.change.low) > 0 and least >= SLIGHT
         if not (sure or case.recall.value >= case.goal):
             return None
         after, (accuracy, accuracy_after) = (
