@@ -54,6 +54,7 @@ def probe_of_photographs(table: str, like: Run) -> Run:
             source, BACKBONE, "linear", input_size=112, keep_leaked=True, skip_test=True
         )
         rows = {"fold": like.record.fold, "train_counts": like.record.train_counts}
+        rows["training"] = request.training(sum(like.record.train_counts), 112)
         write_record(out, replace(create_run(request, out).record, **rows))
     run = aoc_app.load_run(out)
     return run if run.record.finished else aoc_app.train(resume=run, progress=False)
@@ -65,8 +66,10 @@ def confirmed(run: Run, probe: bool, photographs: str | None) -> list[dict[str, 
     aside = out_of_fold_rows(run.record, data)
     if probe:
         Probe.propose(Bench(run, data, []))[0].ready(None).found()
-    # The shipped runs were trained on the images that are set aside.
-    bench = Bench(run, data, [other for other in list_runs().runs if not other.shipped])
+    # Any other run was trained on the images that are set aside.
+    bench = Bench(
+        run, data, [one for one in list_runs().runs if one.record.fold == run.record.fold]
+    )
     tried, before = try_all(bench, 600), precisions(run, data, aside)
     if photographs:
         trial = OtherRun(bench, probe_of_photographs(photographs, run))

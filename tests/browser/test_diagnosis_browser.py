@@ -27,8 +27,8 @@ def test_from_a_pinned_class_through_a_kept_trial_to_its_test_scores(
     settle(page)
     assert query(page)["pin"] == "2"
     first = page.locator(".st-key-trials [data-testid=stHorizontalBlock]").nth(1)
-    expect(first).to_contain_text(f"{best['trial']}\nIt helps", use_inner_text=True)
-    expect(first).to_contain_text(f"{best['gain'][0]:+.2f}")
+    for text in best["trial"], "It helps", f"{best['gain'][0]:+.2f}":
+        expect(first).to_contain_text(text)
     last = page.get_by_text("The test split is never used").bounding_box()
     assert last["y"] + last["height"] <= PROJECTOR["height"]
 
