@@ -21,7 +21,7 @@ MOST_CLASSES, MOST_SEEDS, MOST_FOLDS = 1000, 100, 20
 # the runs that were trained on what it read.
 READER = 2
 REMEDIES = {
-    "none": "Every image counts the same.",
+    "none": "Predictions follow the classes' frequencies.",
     "logit-adjustment": "The log of each class's frequency is added to its logit in training.",
     "class-weights": "Each image's loss is divided by the frequency of its class.",
     "balanced-sampling": "Batches draw every class equally often.",
@@ -158,7 +158,8 @@ class Recipe:
     remedy: str = "none"
     # The kept weights are a moving average over this share of the run. 0 keeps them as they are.
     averaging: float = 0.0
-    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"  # SGD has a momentum of 0.9
+    # SGD has a momentum of 0.9. Muon takes the hidden layers' matrices, and AdamW the rest.
+    optimizer: Literal["adamw", "adam", "sgd", "muon"] = "adamw"
     halving: int | None = None  # the rate is halved after every so many epochs
     steps: int | None = None  # cuts each epoch short, for a model too slow for whole ones
     legible: bool = False  # adds the terms of `training.legible` to the loss
@@ -166,6 +167,8 @@ class Recipe:
     jitter: float = 1.0  # how far augmentation zooms, shifts and recolours, against the usual
     oversample: tuple[str, ...] = ()  # conditions on images that are drawn more often
     frozen: bool = False  # only the class layer learns, on features that are computed once
+    linear_decay: bool = False  # the cycle falls along a line, and not a cosine
+    rare_draws: float = 0.0  # see `class_draws`
     # A new field goes here, last, with the default that runs without it were trained with.
 
     def __post_init__(self) -> None:
@@ -181,6 +184,13 @@ class Recipe:
             self.remedy in REMEDIES, "The remedy", self.remedy, f"one of {', '.join(REMEDIES)}"
         )
 
+    def class_draws(self, counts: tuple[int, ...]) -> list[float]:
+        """How often an image of each class is drawn, against one of the largest class."""
+        # The other remedies, and `legible`'s presence loss, weigh the classes in their own ways.
+        applies = self.remedy in ("none", "logit-adjustment") and not self.legible
+        power = self.rare_draws if applies else 0.0
+        return [(max(counts) / count) ** power if count else 1.0 for count in counts]
+
     def steps_per_epoch(self, images: int) -> int:
         whole = max(images // self.batch_size, 1)
         return min(whole, self.steps or whole)
@@ -195,8 +205,19 @@ RECIPES = {
     "paper": Recipe(120, 3e-3, loss="capsule"),
     "linear": Recipe(40, 3e-3, weight_decay=0.5, one_cycle=True, frozen=True),
 }
+# What each optimiser changes in `tuned` and the recipes built on it.
+OPTIMIZERS: dict[str, dict[str, Any]] = {
+    "muon": {
+        "epochs": 25,
+        "batch_size": 48,
+        "jitter": 0.5,
+        "linear_decay": True,
+        "rare_draws": 0.5,
+    },
+    "adamw": {},
+}
 RECIPE_SUMMARIES = {
-    "tuned": "Cross-entropy, AdamW, a one-cycle schedule and augmentation.",
+    "tuned": "Cross-entropy, a one-cycle schedule and augmentation.",
     "balanced": "As tuned, with logits adjusted by class frequency to help rare classes.",
     "legible": "As tuned, and absent classes and flat regions are trained to be inactive.",
     "paper": "The paper's settings for this model, with no augmentation.",
@@ -281,6 +302,7 @@ class TrainConfig(DataFlags):
         "Default: the recipe's, or more for few images.", "Epochs", 1, 10**6, 1
     )
     steps: int | None = flag("Cut each epoch short at this many steps.")
+    optimizer: str | None = flag("muon or adamw, each with its settings. Default: the variant's.")
     learning_rate: float | None = flag("Default: the recipe's.", "Learning rate", 1e-9, 10.0, 1e-3)
     batch_size: int | None = flag(
         "Over all processes. Default: automatic.", "Batch size", 2, 10**5, 1
@@ -305,7 +327,7 @@ class TrainConfig(DataFlags):
         "Of logit adjustment. Default: 1.", "Prior correction", 0.0, 2.0, 0.25
     )
     jitter: float | None = flag(
-        "Scales zoom, shift and colour. Default: 1.",
+        "Scales zoom, shift and colour. Default: the recipe's.",
         "Zoom, shift and colour jitter",
         0.0,
         2.0,

@@ -29,7 +29,8 @@ def _aoc(summary: str, routing: str = "em", **ablations: bool) -> Variant:
         parts = ("octaves",)
     if not ablations.get("octaves", True):
         parts = ()
-    return Variant(summary, "aoc_caps:AocCaps", {"routing": routing, **ablations}, routing, parts)
+    options = {"routing": routing, **ablations}
+    return Variant(summary, "aoc_caps:AocCaps", options, routing, parts, optimizer="muon")
 
 
 def _resnet(depth: int) -> Variant:
@@ -54,6 +55,7 @@ VARIANTS = {
         "aoc_caps:AocCaps",
         {"extra_layers": 3},
         parts=("octaves", "attention"),
+        optimizer="muon",
         grows_from="aoc-caps",
     ),
     "region-caps": Variant(
@@ -62,12 +64,14 @@ VARIANTS = {
         routing="regions",
         parts=("octaves", "attention", "regions"),
         tuned={"jitter": 0.5},
+        optimizer="muon",
     ),
     "aoc-caps-dynamic": Variant(
         "Vector capsules and dynamic routing in place of EM.",
         "aoc_caps:AocCapsDynamic",
         routing="dynamic",
         parts=("octaves", "attention"),
+        optimizer="muon",
     ),
     "aoc-caps-avg-pool": _aoc("Average pooling in place of max pooling.", max_pool=False),
     "aoc-caps-no-attention": _aoc("No CBAM gates.", attention=False),

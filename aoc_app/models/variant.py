@@ -6,7 +6,7 @@ from typing import Any
 
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import RECIPES, ModelSettings, Recipe
+from aoc_app.core.settings import OPTIMIZERS, RECIPES, ModelSettings, Recipe
 from aoc_app.layers.routing.registry import find_algorithm
 
 PREDICTIONS = "predictions"  # in place of a variant, for a run that holds no model
@@ -23,6 +23,7 @@ class Variant:
     iterations: int | None = None  # where its default is not its algorithm's
     paper: dict[str, Any] = field(default_factory=dict)  # where its `paper` recipe is its own
     tuned: dict[str, Any] = field(default_factory=dict)  # likewise for the other recipes
+    optimizer: str = "adamw"  # of those recipes
     needs_part_labels: bool = False
     grows_from: str | None = None  # a smaller variant whose runs it can start from
     has_features: bool = True
@@ -54,7 +55,7 @@ class Variant:
         left_out = ("paper", "legible") if self.has("pretraining") else ("linear",)
         return [name for name in RECIPES if name not in left_out]
 
-    def recipe(self, name: str) -> Recipe:
+    def recipe(self, name: str, optimizer: str | None = None) -> Recipe:
         check_name("recipe", name, RECIPES)
         recipe = RECIPES[name]
         if recipe.legible and (self.needs_part_labels or not self.has("activations")):
@@ -63,9 +64,12 @@ class Variant:
             raise UserError("`linear` is for pretrained models, such as timm:resnet18.a1_in1k.")
         if name == "paper" and self.has("pretraining"):
             raise UserError("The paper has no recipe for a pretrained model: use tuned or linear.")
+        if name != "paper" and not recipe.frozen:
+            check_name("optimizer", optimizer := optimizer or self.optimizer, OPTIMIZERS)
+            return replace(recipe, **{"optimizer": optimizer} | OPTIMIZERS[optimizer] | self.tuned)
+        if optimizer not in (None, self.paper.get("optimizer", recipe.optimizer)):
+            raise UserError(f"The {name} recipe has its own optimizer, so it takes no --optimizer.")
         if recipe.frozen:
             return recipe
-        if name != "paper":
-            return replace(recipe, **self.tuned)
         recipe = recipe if self.has("activations") else replace(recipe, loss="cross-entropy")
         return replace(recipe, **self.paper)

@@ -18,7 +18,7 @@ def _over_all(group: ProcessGroup, kind: Callable[..., Metric], *inputs: Tensor)
     return metric.compute().cpu()
 
 
-def training_scores(group: ProcessGroup, totals: Float[Tensor, " 2"], images: int) -> list[float]:
+def training_scores(group: ProcessGroup, totals: Float[Tensor, " 2"], images: float) -> list[float]:
     """The mean loss and the accuracy, from this process's sums over so many images."""
     weight = torch.tensor(float(images))
     return [_over_all(group, MeanMetric, total / images, weight).item() for total in totals]

@@ -21,7 +21,8 @@ from aoc_app.runs.record import Record
 from aoc_app.runs.status import Stopped
 from aoc_app.runs.trained_on import trained_rows
 from aoc_app.training.epoch_scores import training_scores, validation_scores
-from aoc_app.training.learner import Batch, Learner, learning_rate
+from aoc_app.training.learner import Batch, Learner
+from aoc_app.training.optimizers import learning_rate
 from aoc_app.training.painted_images import Covers, PaintedImages
 from aoc_app.training.part_labels import part_label_batch
 from aoc_app.training.process_group import ProcessGroup
@@ -33,12 +34,22 @@ _SAMPLE_IMAGES, _SAMPLE_PIXELS = 1000, 20_000_000  # at most, for `Classifier.fi
 
 def _sampling(record: Record, dataset: Dataset, rows: Rows) -> Float[np.ndarray, " row"] | None:
     """How likely each image is to be drawn. None where an epoch takes each of them once."""
-    weights, recipe = np.ones(len(rows)), record.training
+    recipe, labels = record.training, dataset.labels["train"][rows]
+    weights = np.array(recipe.class_draws(record.train_counts))[labels]
     if balanced := recipe.remedy in ("balanced-sampling", "class-layer"):
-        weights /= np.array(record.train_counts)[dataset.labels["train"][rows]]
+        weights /= np.array(record.train_counts)[labels]
     if recipe.oversample:
         weights[oversampled(dataset, recipe.oversample)[rows]] *= OVERSAMPLING
-    return weights / weights.sum() if balanced or recipe.oversample else None
+    return weights / weights.sum() if balanced or recipe.oversample or recipe.rare_draws else None
+
+
+def systematic_sample(
+    probabilities: Float[np.ndarray, " row"], count: int, random: np.random.Generator
+) -> Int[np.ndarray, " count"]:
+    """Each row as often as it is expected, rounded up or down, in random order."""
+    order = random.permutation(len(probabilities))
+    marks = (np.arange(count) + random.random()) / count
+    return random.permutation(order[np.searchsorted(np.cumsum(probabilities[order])[:-1], marks)])
 
 
 class Epochs:
@@ -72,6 +83,9 @@ class Epochs:
 
     def order(self, random: np.random.Generator) -> Int[np.ndarray, "step batch"]:
         shape = self.learner.steps_per_epoch, self.learner.batch_size
+        if self.learner.record.training.rare_draws and self.probabilities is not None:
+            drawn = systematic_sample(self.probabilities, math.prod(shape), random)
+            return self.rows[drawn].reshape(shape)
         return random.choice(
             self.rows, shape, replace=self.probabilities is not None, p=self.probabilities
         )
@@ -119,7 +133,7 @@ class Epochs:
         """Returns the mean loss and the accuracy."""
         learner, device = self.learner, self.group.device
         first = (epoch - 1) * learner.steps_per_epoch
-        totals = torch.zeros(learner.steps_per_epoch, 2, device=device)
+        totals = torch.zeros(learner.steps_per_epoch, 3, device=device)
         interval = 1 if device.type == "cpu" else 25  # reading a GPU's results stalls it
         for step, batch in enumerate(self.batches(epoch), 1):
             totals[step - 1] = learner.step(batch, first + step - 1)
@@ -131,8 +145,7 @@ class Epochs:
                 raise UserError(f"The loss stopped being finite at {where}. {_LAST_GOOD}")
             if self.group.sum(torch.tensor(int(self.should_stop(first + step)), device=device)):
                 raise Stopped
-        shard = len(range(learner.batch_size)[self.group.shard])
-        return training_scores(self.group, totals.sum(0), shard * len(totals))
+        return training_scores(self.group, totals.sum(0)[:2], totals[:, 2].sum().item())
 
     def validation_logits(self) -> torch.Tensor:
         average, group = self.learner.average, self.group

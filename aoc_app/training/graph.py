@@ -6,6 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from aoc_app.core.devices import first_line, is_out_of_memory
+
 # Takes a batch, leaves the gradients on the model, and returns what should be logged.
 Backprop = Callable[..., Tensor]
 
@@ -49,10 +51,10 @@ def graphed(
         if not (_gradient(replay, model, other) - expected).norm() <= 0.05 * expected.norm():
             raise RuntimeError("its gradients differ from those of a plain step")
         return replay
-    except torch.OutOfMemoryError:
-        raise
     except Exception as error:
-        reason = str(error).strip().partition("\n")[0]
+        if is_out_of_memory(error):
+            raise
+        reason = first_line(error)
         message = f"The step cannot be a CUDA graph ({reason}). Using slower, plain steps."
         warnings.warn(message, RuntimeWarning, stacklevel=2)
         return None

@@ -1,6 +1,5 @@
 """A model with its optimiser, and one step of learning."""
 
-import math
 from collections.abc import Iterable
 from typing import cast
 
@@ -10,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn, update_bn
 
-from aoc_app.core.devices import has_bfloat16, is_out_of_memory
-from aoc_app.core.settings import Recipe
+from aoc_app.core.devices import has_bfloat16, is_out_of_memory, move_to
 from aoc_app.data.augment import as_input, augment
 from aoc_app.data.catalogue import labels_parts
 from aoc_app.models.base import Classifier, Images
@@ -19,40 +17,15 @@ from aoc_app.models.registry import find_variant
 from aoc_app.runs.record import Record
 from aoc_app.runs.run import new_model
 from aoc_app.training.graph import Backprop, graphed
-from aoc_app.training.legible import CLASS_BIAS_RATE, with_legibility
+from aoc_app.training.legible import with_legibility
 from aoc_app.training.losses import Objective
+from aoc_app.training.optimizers import learning_rate, optimizers
 from aoc_app.training.part_labels import part_label_loss, with_fresh_scenes
 from aoc_app.training.process_group import ProcessGroup
-
-WARM_UP = 0.15  # the share of a one-cycle run in which the rate rises
 
 # Pixels, labels and the augmentation's noise, then any part labels, then any teachers' logits.
 # Each has a row an image.
 Batch = tuple[Tensor, ...]
-
-
-def learning_rate(recipe: Recipe, progress: float) -> float:
-    """A function of progress alone, so it scales to any run and resuming needs no state."""
-    if not recipe.one_cycle:
-        epochs_done = int(progress * recipe.epochs + 1e-9)
-        return recipe.learning_rate / 2 ** (epochs_done // recipe.halving if recipe.halving else 0)
-    rising = 0.04 + 0.96 * progress / WARM_UP
-    falling = (1 + math.cos(math.pi * max(progress - WARM_UP, 0) / (1 - WARM_UP))) / 2
-    return recipe.learning_rate * min(rising, falling)
-
-
-def _optimizer(recipe: Recipe, model: Classifier) -> torch.optim.Optimizer:
-    biases = [p for p in model.class_layer.parameters() if p.ndim <= 1 and recipe.legible]
-    learning = [p for p in model.parameters() if p.requires_grad and p not in set(biases)]
-    # Decay would only hold back the gains, the biases and routing's betas.
-    groups = [
-        {"params": [p for p in learning if p.ndim > 1], "weight_decay": recipe.weight_decay},
-        {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
-        {"params": biases, "weight_decay": 0.0, "rate": CLASS_BIAS_RATE},
-    ]
-    if recipe.optimizer == "sgd":
-        return torch.optim.SGD(groups, momentum=0.9)
-    return torch.optim.Adam(groups, fused=True, decoupled_weight_decay=recipe.optimizer == "adamw")
 
 
 class _WithPenalty(nn.Module):
@@ -79,7 +52,7 @@ class Learner:
         self.steps_per_epoch = record.steps_per_epoch
         self.steps = self.steps_per_epoch * recipe.epochs
         torch.manual_seed(record.seed)
-        self.model = new_model(record).to(group.device)
+        self.model = move_to(new_model(record), group.device)
         self._averaged = AveragedModel(self.model).eval()
         self._averaged.n_averaged.fill_(1)  # at 0, a resumed average would be overwritten
         self.average = cast(Classifier, self._averaged.module)  # what is validated and saved
@@ -90,7 +63,8 @@ class Learner:
         self.objective = Objective(recipe, capsule_loss, record.train_counts).to(group.device)
         has_detector = find_variant(record.variant).has("detector")
         self.uses_part_labels = has_detector and labels_parts(record.data)
-        self.optimizer = _optimizer(recipe, self.model)
+        self.draws = torch.tensor(recipe.class_draws(record.train_counts), device=group.device)
+        self.optimizers = optimizers(recipe, self.model)
         self.bfloat16 = has_bfloat16(group.device)
         self._network: nn.Module = _WithPenalty(self.model, recipe.legible)
         if group.size > 1:
@@ -117,17 +91,24 @@ class Learner:
         labels: Int[Tensor, " batch"],
         augment_noise: Float[Tensor, "batch noise"],
         *more: Tensor,
-    ) -> Float[Tensor, " 2"]:
-        """Sets the gradients. Returns this shard's summed loss and count of correct answers."""
+    ) -> Float[Tensor, " 3"]:
+        """Sets the gradients. Returns this shard's summed loss, correct answers and images."""
         self.model.zero_grad()
         part_labels, teacher = (more[:-1], more[-1]) if self.record.teachers else (more, None)
         images = self._images(pixels, augment_noise)
         with torch.autocast(images.device.type, torch.bfloat16, self.bfloat16, cache_enabled=False):
             logits, penalty = self._network(images, labels, *part_labels)
-        loss = (self.objective(logits, labels, progress, teacher) + penalty).sum()
+        # Drawing a class k times as often multiplies its odds by k. The loss is told so, and the
+        # model's own logits keep the classes' true frequencies (Menon et al., 2021).
+        odds = self.draws.log()
+        taught = None if teacher is None else teacher + odds
+        loss = (self.objective(logits + odds, labels, progress, taught) + penalty).sum()
         # Processes' gradients are averaged, and their shards of a batch may differ in size.
         (loss * (self.group.size / self.batch_size)).backward()
-        return torch.stack([loss.detach(), (logits.argmax(1) == labels).sum()])
+        with torch.no_grad():  # the history is of the training split, however it is drawn
+            losses = self.objective(logits.float(), labels, progress, teacher) + penalty
+            scores = torch.stack([losses, logits.argmax(1) == labels, torch.ones_like(losses)])
+            return (scores / self.draws[labels]).sum(1)
 
     def capture(self, example: Batch, other: Batch) -> None:
         # With dropout, a graph could not be checked against a plain step.
@@ -136,14 +117,15 @@ class Learner:
             half = torch.full((), 0.5, device=self.group.device)
             self.graph = graphed(self.backprop, self.model, [half, *example], [half, *other])
 
-    def step(self, batch: Batch, number: int) -> Float[Tensor, " 2"]:
+    def step(self, batch: Batch, number: int) -> Float[Tensor, " 3"]:
         recipe, progress = self.record.training, number / self.steps
         totals = (self.graph or self.backprop)(
             torch.full((), progress, device=self.group.device), *batch
         )
-        for parameters in self.optimizer.param_groups:
-            parameters["lr"] = learning_rate(recipe, progress) * parameters.get("rate", 1)
-        self.optimizer.step()
+        for optimizer in self.optimizers.values():
+            for parameters in optimizer.param_groups:
+                parameters["lr"] = learning_rate(recipe, progress) * parameters.get("rate", 1)
+            optimizer.step()
         # The horizon starts short, so that the random initial weights are soon forgotten.
         horizon = max(min(recipe.averaging * self.steps, number / 8), 1)
         self._averaged.multi_avg_fn = get_ema_multi_avg_fn(1 - 1 / horizon)
@@ -182,7 +164,8 @@ class Learner:
 
     def state(self) -> dict[str, Tensor]:
         parts = {"model": self.model.state_dict(), "average": self.average.state_dict()}
-        parts |= {f"adam{i}": part for i, part in self.optimizer.state_dict()["state"].items()}
+        for name, optimizer in self.optimizers.items():
+            parts |= {f"{name}{i}": part for i, part in optimizer.state_dict()["state"].items()}
         return {f"{name}/{key}": v for name, part in parts.items() for key, v in part.items()}
 
     def start_from(self, weights: dict[str, Tensor]) -> None:
@@ -195,13 +178,14 @@ class Learner:
 
         self.model.load_state_dict(part("model"))
         self.average.load_state_dict(part("average"))
-        parameters = [p for group in self.optimizer.param_groups for p in group["params"]]
-        # The fused optimiser needs each moment laid out in memory like its parameter.
-        moments = {
-            i: {
-                key: torch.empty_like(p).copy_(value) if key != "step" else value
-                for key, value in part(f"adam{i}").items()
+        for name, optimizer in self.optimizers.items():
+            parameters = [p for group in optimizer.param_groups for p in group["params"]]
+            # The fused optimiser needs each moment laid out in memory like its parameter.
+            moments = {
+                i: {
+                    key: torch.empty_like(p).copy_(value) if key != "step" else value
+                    for key, value in part(f"{name}{i}").items()
+                }
+                for i, p in enumerate(parameters)
             }
-            for i, p in enumerate(parameters)
-        }
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})

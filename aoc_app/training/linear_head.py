@@ -19,7 +19,7 @@ from aoc_app.runs.status import Stopped
 from aoc_app.training.checkpoint import Checkpoint, snapshot
 from aoc_app.training.epoch_scores import training_scores
 from aoc_app.training.epochs import Epochs, history_row
-from aoc_app.training.learner import learning_rate
+from aoc_app.training.optimizers import learning_rate
 from aoc_app.training.process_group import ProcessGroup
 
 Features = dict[str, Float[np.ndarray, "image feature"]]  # by split

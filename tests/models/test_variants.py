@@ -10,7 +10,7 @@ from aoc_app.analysis.routing import class_support, grids, parse_tree
 from aoc_app.models.registry import VARIANTS
 from aoc_app.runs.creating.request import Request
 from aoc_app.training.checkpoint import snapshot
-from aoc_app.training.learner import learning_rate
+from aoc_app.training.optimizers import learning_rate
 
 
 @pytest.fixture(params=VARIANTS)

@@ -96,16 +96,18 @@ def test_the_saved_batch_norm_statistics_fit_the_saved_weights(tiny, recipe):
 @pytest.mark.parametrize(
     ("settings", "images", "size", "epochs", "batch_size"),
     [
-        ({}, 7007, 28, 30, 96),
-        ({}, 546, 28, 30, 48),
+        ({}, 7007, 28, 25, 48),
+        ({}, 546, 28, 25, 24),
+        ({"optimizer": "adamw"}, 7007, 28, 30, 96),
+        ({"optimizer": "adamw"}, 546, 28, 30, 48),
         ({}, 112, 28, 75, 24),
         ({"batch_size": 96}, 112, 28, 300, 96),
         ({"epochs": 5}, 112, 28, 5, 24),
         ({"recipe": "paper"}, 112, 28, 120, 96),
-        ({}, 7007, 224, 30, 96),
-        ({}, 7007, 512, 30, 16),
+        ({}, 7007, 224, 25, 48),
+        ({}, 7007, 512, 25, 16),
         ({"recipe": "paper"}, 7007, 512, 120, 16),
-        ({"batch_size": 96}, 7007, 512, 30, 96),
+        ({"batch_size": 96}, 7007, 512, 25, 96),
     ],
 )
 def test_the_default_budget_fits_the_data(settings, images, size, epochs, batch_size):
@@ -167,7 +169,9 @@ def test_thinning_and_balanced_sampling_shape_the_batches(tiny):
             [labels for e in range(10) for _, labels, _ in epochs.batches(e)]
         ).bincount()
 
-    assert drawn().tolist() == [480, 40, 160]
+    assert drawn(optimizer="adamw").tolist() == [480, 40, 160]
+    roots = np.sqrt([48, 4, 16])
+    assert drawn().tolist() == pytest.approx(680 * roots / roots.sum(), rel=0.1)
     assert drawn(remedy="balanced-sampling").tolist() == pytest.approx([680 / 3] * 3, rel=0.15)
 
 

@@ -63,7 +63,9 @@ def _budget_flags(record: Record) -> set[tuple[int | None, int | None]]:
     for epochs, batch_size in product([recipe.epochs, None], [recipe.batch_size, None]):
         request = Request("", record.variant, record.recipe, epochs=epochs, batch_size=batch_size)
         with suppress(UserError):  # its plug-in may be absent
-            usual = replace(request, steps=recipe.steps).training(sum(record.train_counts), side)
+            usual = replace(request, steps=recipe.steps, optimizer=recipe.optimizer).training(
+                sum(record.train_counts), side
+            )
             if (usual.epochs, usual.batch_size) == (recipe.epochs, recipe.batch_size):
                 flags.add((epochs, batch_size))
     return flags | {(recipe.epochs, recipe.batch_size)}

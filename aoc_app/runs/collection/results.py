@@ -34,13 +34,16 @@ MEASURED = "measured.csv"
 def _changes(run: Run, test: SplitScores) -> str:
     """Where it departs from its recipe and variant, other than in its budget."""
     record, variant = run.record, find_variant(run.record.variant)
-    usual = asdict(variant.recipe(record.recipe)) | asdict(variant.settings)
+    optimizer = record.training.optimizer
+    usual = asdict(variant.recipe(record.recipe, optimizer)) | asdict(variant.settings)
     used = asdict(record.training) | asdict(record.model)
     found = [
         f"{name.replace('_', ' ')} {value}"
         for name, value in used.items()
         if value != usual[name] and name not in ("epochs", "steps", "batch_size")
     ]
+    if optimizer == "muon":  # always named, so that it is never pooled with AdamW's runs
+        found.append("Muon")
     entry = entry_of(published_family(record.data) or "")
     for name in ("mirror", "turn"):
         if (value := getattr(record.data, name)) != getattr(entry, name, False):

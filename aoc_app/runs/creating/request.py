@@ -37,7 +37,8 @@ class Request(TrainConfig):
 
     def training(self, images: int, image_size: int) -> Recipe:
         """The recipe for so many training images. What the request spells out is never changed."""
-        usual = budget.fit_to_memory(find_variant(self.variant).recipe(self.recipe), image_size)
+        usual = find_variant(self.variant).recipe(self.recipe, self.optimizer)
+        usual = budget.fit_to_memory(usual, image_size)
         if self.recipe == "paper":  # its budget is the paper's, on any data
             return self.override(usual)
         recipe = self.override(budget.with_smaller_batches(usual, images))
@@ -150,7 +151,10 @@ def request_like(run: Run, dataset: str) -> Request:
     if not run.offers("training"):
         raise run.lacks("model")
     record, variant = run.record, find_variant(run.record.variant)
-    usual = asdict(variant.settings) | asdict(variant.recipe(record.recipe))
+    usual = asdict(variant.settings) | asdict(
+        variant.recipe(record.recipe, record.training.optimizer)
+    )
+    usual["optimizer"] = variant.recipe(record.recipe).optimizer
     used = asdict(record.model) | asdict(record.training)
     flags = {field.name for field in fields(Request)}
     changed = {name: v for name, v in used.items() if name in flags and v != usual[name]}

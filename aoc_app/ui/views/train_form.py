@@ -7,7 +7,7 @@ import streamlit as st
 
 from aoc_app.core.devices import ALL_GPUS, can_use_all_gpus, device_names, device_type
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import RECIPE_SUMMARIES, RECIPES, REMEDIES, Flag, TrainConfig
+from aoc_app.core.settings import OPTIMIZERS, RECIPE_SUMMARIES, RECIPES, REMEDIES, Flag, TrainConfig
 from aoc_app.data.catalogue import entry_of, labels_parts
 from aoc_app.data.loading import load_dataset
 from aoc_app.jobs.estimate import estimate_run
@@ -33,6 +33,7 @@ class Form:
     retrain = Field(str, key="remedy", lasts="run")
     all_variants = Field(bool, False, lasts="always")
     recipe = Field(str)
+    optimizer = Field(str)
     device = Field(str, lasts="always")
     remedy = Field(str, key="rare", clears=["start"])
     start = Field(str, lasts="run")
@@ -48,7 +49,7 @@ _KINDS: dict[str, Any] = {name: (get_args(f.type) or [f.type])[0] for name, f in
 _FIELDS: dict[str, Field[Any]] = {n: Field(kind, key=_KEYS.get(n, n)) for n, kind in _KINDS.items()}
 type("_PlainForm", (), _FIELDS)  # as a class's attributes, they join the address
 _CHOICES = Form.retrain, Form.remedy, Form.start, Form.teachers, Form.thin, Form.share
-_ADVANCED: list[Field[Any]] = [*_CHOICES, *_FIELDS.values()]
+_ADVANCED: list[Field[Any]] = [*_CHOICES, Form.optimizer, *_FIELDS.values()]
 
 
 def _flags(*kinds: type) -> dict[str, Flag]:
@@ -195,6 +196,15 @@ def _for_rare_classes(request: Request, selection: Selection) -> Request:
     return replace(request, start_from=start.name if start else None, thin=tuple(thin))
 
 
+def _optimizer(request: Request) -> Request:
+    usual = find_variant(request.variant).recipe(request.recipe)
+    if request.recipe == "paper" or usual.frozen:
+        return replace(request, optimizer=None)
+    shown = request.optimizer or usual.optimizer
+    chosen = controls.select("Optimizer", list(OPTIMIZERS), Form.optimizer, shown)
+    return replace(request, optimizer=None if chosen == usual.optimizer else chosen)
+
+
 def _numbers(request: Request) -> Request:
     variant = find_variant(request.variant)
     numbers = {
@@ -248,7 +258,7 @@ def _more_settings(request: Request, selection: Selection) -> Request:
     with st.expander("More settings", expanded=changed):
         request = _switches(request)  # first, since the rest may be refused without one
         request = _teachers(_for_rare_classes(request, selection), selection)
-        request = _numbers(request)
+        request = _numbers(_optimizer(request))
         st.button("Back to the defaults", type="tertiary", on_click=_reset, disabled=not changed)
     return request
 
