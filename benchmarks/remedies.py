@@ -32,7 +32,9 @@ def trained(folder: Path, remedy: str, seed: int, epochs: int, start: str | None
         start = start or str(folder / f"none-{seed}")
     if not out.exists():
         settings = {"epochs": epochs, "learning_rate": rate, "remedy": remedy, "start_from": start}
-        create_run(Request("dermamnist", seed=seed, skip_test=True, **settings), out)
+        create_run(
+            Request("dermamnist", seed=seed, skip_test=True, optimizer="adamw", **settings), out
+        )
     if not load_run(out).record.finished:
         with join_process_group("auto") as group:
             train(load_run(out).folder, group)

@@ -53,6 +53,7 @@ def train(
     """Images a second with augmentation and validation, peak gigabytes, and the run."""
     out = Path(tempfile.mkdtemp(dir=data.parent))
     flags = {"dataset": data, "variant": variant, "device": device, "epochs": epochs, "out": out}
+    flags["batch-size"] = 96  # the yardstick's
     words = [f"--{flag}={value}" for flag, value in flags.items()]
     job = psutil.Popen(
         [sys.executable, "-m", "aoc_app", "train", *words],

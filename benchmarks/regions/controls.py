@@ -28,7 +28,7 @@ CONTROLS = {
     "one iteration": {"variant": "region-caps", "iterations": 1},
     "one region": {"variant": "one-region"},
 }
-BUDGET = {"epochs": 4, "batch_size": 48, "skip_test": True, "progress": False}
+BUDGET = {"optimizer": "adamw", "epochs": 4, "batch_size": 48, "skip_test": True, "progress": False}
 
 
 def trained(folder, name, seed):
