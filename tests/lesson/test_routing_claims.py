@@ -121,7 +121,7 @@ def test_the_three_networks_were_trained_alike():
 
 
 @checks("Only the capsule network", "Of test objects turned")
-@checks("Both are running", "It reads the scene’s pixels")  # and see test_lesson_browser.py
+@checks("Both are running", "It reads the scene’s pixels")  # and see test_routing_browser.py
 def test_only_the_capsules_know_an_upside_down_house():
     assert scene_of(1) == whole("house", 24, 24, 0, 1.2)
     assert active(scene_of(1)) == active(scene_of(1), "cnn") == [HOUSE]
