@@ -23,7 +23,8 @@ title = "Why does a class fail?" if on_diagnosis else f"Failures on the {split} 
 with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
     title = "Mend with a rule" if Page.tab.value == "Mend" else title
     st.title(title, width="content", anchor=False)
-    chapter_link("rare")
+    if on_diagnosis:
+        chapter_link("rare")
 if not has_diagnosis:
     st.caption(
         ":material/info: There is no Diagnosis tab, since this run has no predictions for the "
