@@ -29,5 +29,6 @@ def test_other_models_must_agree_unless_they_know_nothing():
 
 def test_a_class_that_was_not_learned_has_no_suspects():
     labels = np.repeat([0, 1, 2], [200, 100, 13])
-    logits = _scores(np.where(np.arange(313) > 300, 0, labels), 0)
-    assert not len(suspected_labels(logits, labels))
+    for seed in range(5):
+        logits = _scores(np.where(np.arange(313) > 300, 0, labels), seed)
+        assert not len(suspected_labels(logits, labels))

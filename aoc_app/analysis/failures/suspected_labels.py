@@ -20,7 +20,7 @@ Marks = Bool[np.ndarray, " image"]
 
 def in_minority(suspect: Marks, labels: Labels) -> Marks:
     """Where most of a class is suspect, the model has failed to learn it. Those are cleared."""
-    return suspect & (2 * np.bincount(labels, suspect) < np.bincount(labels))[labels]
+    return suspect & (2 * np.bincount(labels, suspect) <= np.bincount(labels))[labels]
 
 
 def confirmed(votes: Float[np.ndarray, "witness image"]) -> Marks:
@@ -44,8 +44,8 @@ def suspected_labels(
     table, probabilities = image_table(logits, labels), softmax(logits)
     usual = pd.Series(probabilities[np.arange(len(labels)), labels]).groupby(labels).mean()
     said = table["predicted"].to_numpy()
-    wrong = in_minority(said != labels, labels)
-    suspect = mistaken & wrong & (table["confidence"] >= table["predicted"].map(usual)).to_numpy()
+    wrong = in_minority(said != labels, labels) & in_minority(mistaken, labels)
+    suspect = wrong & (table["confidence"] >= table["predicted"].map(usual)).to_numpy()
     votes = np.full((len(others), len(labels)), np.nan)
     pairs = set(zip(labels[suspect], said[suspect], strict=True))
     for vote, theirs in zip(votes, others, strict=True):
