@@ -12,7 +12,7 @@ from aoc_app.analysis.scores.intervals import grouped_auc
 from aoc_app.core.arrays import Labels, Logits
 from aoc_app.metrics import softmax
 
-COMPETENT = 0.85  # the AUC between two classes from which a model has a say on their labels
+_COMPETENT = 0.85  # the AUC between two classes from which a model has a say on their labels
 _AGREEING = 0.75  # of the other models, and so all of them if there are up to three
 
 Marks = Bool[np.ndarray, " image"]
@@ -28,32 +28,37 @@ def confirmed(votes: Float[np.ndarray, "witness image"]) -> Marks:
     return np.nansum(votes, 0) >= _AGREEING * (~np.isnan(votes)).sum(0)
 
 
+def vote(
+    margins: Float[np.ndarray, " image"], own: Marks, sound: Marks
+) -> Float[np.ndarray, " image"]:
+    """Whether a witness puts each image on the other side than its label, by its margins for the
+    class `own`. The `sound` images show where the sides lie, and whether it has a say."""
+    if not grouped_auc(margins[sound], own[sound]).value >= _COMPETENT:
+        return np.full(len(own), np.nan)
+    middle = np.mean([np.median(margins[sound & side]) for side in (own, ~own)])
+    return np.where(np.isnan(margins), np.nan, (margins > middle) != own)
+
+
 def suspected_labels(
     logits: Logits, labels: Labels, others: Sequence[Logits] = ()
 ) -> Int[np.ndarray, " row"]:
-    """Mistakes that remain without the classes' offsets, and on which the model is then surer than
-    it usually is of that class. `others` are other models' logits, which must agree. The worst
-    come first.
+    """Mistakes on which the model is surer than it usually is of that class, the worst first. They
+    must remain without the classes' offsets, and other models' logits must agree.
 
     The threshold is that of confident learning (Northcutt et al., 2021).
     """
-    mistaken = image_table(logits, labels)["predicted"].to_numpy() != labels
-    if not mistaken.any():
-        return np.empty(0, int)
-    logits = without_offsets(logits, labels)
     table, probabilities = image_table(logits, labels), softmax(logits)
+    if not (mistaken := (said := table["predicted"].to_numpy()) != labels).any():
+        return np.empty(0, int)
     usual = pd.Series(probabilities[np.arange(len(labels)), labels]).groupby(labels).mean()
-    said = table["predicted"].to_numpy()
-    wrong = in_minority(said != labels, labels) & in_minority(mistaken, labels)
-    suspect = wrong & (table["confidence"] >= table["predicted"].map(usual)).to_numpy()
+    suspect = (table["confidence"] >= table["predicted"].map(usual)).to_numpy()
+    suspect = suspect & in_minority(mistaken, labels)
+    suspect &= without_offsets(logits, labels).argmax(1) != labels
     votes = np.full((len(others), len(labels)), np.nan)
-    pairs = set(zip(labels[suspect], said[suspect], strict=True))
-    for vote, theirs in zip(votes, others, strict=True):
-        theirs = without_offsets(theirs, labels)
-        for label, rival in pairs:
-            sound = np.isin(labels, [label, rival]) & ~suspect
-            margins = theirs[sound, label] - theirs[sound, rival]
-            if grouped_auc(margins, labels[sound] == label).value >= COMPETENT:
-                rows = suspect & (labels == label) & (said == rival)
-                vote[rows] = theirs[rows, rival] > theirs[rows, label]
+    for label, rival in set(zip(labels[suspect], said[suspect], strict=True)):
+        sound = np.isin(labels, [label, rival]) & ~suspect
+        rows = suspect & (labels == label) & (said == rival)
+        for cast, theirs in zip(votes, others, strict=True):
+            cast[rows] = vote(theirs[:, label] - theirs[:, rival], labels == label, sound)[rows]
+            cast[rows] *= theirs[rows].argmax(1) != label  # it never doubts what it predicts
     return table[suspect & confirmed(votes)].sort_values("margin", kind="stable").index.to_numpy()

@@ -38,8 +38,8 @@ def largest_changes(table: pd.DataFrame) -> str:
     text = "No class is surely ranked worse."
     if len(worse := table[table["AUC change_high"] < 0]):
         row = worse.nsmallest(1, "AUC change").iloc[0]
-        who = "The classes are" if len(table) == 2 else f"“{row['class']}” loses most. It is"
-        text = f"{who} ranked worse: the AUC goes {went(row, 'AUC')}."
+        who = "Ranking is lost" if len(table) == 2 else f"“{row['class']}” loses most ranking"
+        text = f"{who}: the AUC goes {went(row, 'AUC')}."
     fall = table["recall before"] - table["recall after"]
     if fall.max() >= 0.1:
         row = table.loc[fall.idxmax()]

@@ -27,9 +27,9 @@ from aoc_app.analysis.failures.causes.base import (
 )
 from aoc_app.analysis.failures.observations import Sample, two_sample_test
 from aoc_app.analysis.failures.slices import SMALLEST
-from aoc_app.analysis.failures.suspected_labels import COMPETENT, confirmed, in_minority
+from aoc_app.analysis.failures.suspected_labels import confirmed, in_minority, vote
 from aoc_app.analysis.scores.estimates import Mask
-from aoc_app.analysis.scores.intervals import design_effect, grouped_auc, share, text_of
+from aoc_app.analysis.scores.intervals import design_effect, share, text_of
 from aoc_app.data.rows import Rows
 
 LEAST_WRONG = 0.1  # a smaller share cannot be told from a long tail of hard images
@@ -98,11 +98,8 @@ def _votes(
     for witness in (one for one in witnesses if one is not judge):
         rows = _rows_in(witness, some.places)
         margins = np.r_[witness.margin(case.c, rival), np.nan][rows]
-        sound = (rows >= 0) & ~suspect
-        if grouped_auc(margins[sound], own[sound]).value >= COMPETENT:
-            middle = np.mean([np.median(margins[sound & side]) for side in (own, ~own)])
-            votes.append(np.where(rows >= 0, (margins > middle) != own, np.nan))
-    return np.reshape(votes, (len(votes), len(some)))
+        votes.append(vote(margins, own, (rows >= 0) & ~suspect))
+    return np.array(votes)
 
 
 class WrongLabels(Cause):

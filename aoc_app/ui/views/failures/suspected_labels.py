@@ -13,9 +13,9 @@ from aoc_app.ui.working_set import WorkingSet
 
 def suspects(selection: Selection, view: OpenRun) -> None:
     warning = (
-        "These are suspicions, not known errors: images on which the model confidently contradicts "
-        "the label, and other runs and a linear model of the pixels do not speak for it. A class "
-        "that the model mostly misses has none. Many may still be hard images."
+        "These are suspicions, not known errors, and many may only be hard images. The model "
+        "confidently contradicts their labels. Other runs and a linear model of the pixels agree, "
+        "where they can tell the classes apart. A class that the model mostly misses has none."
     )
     related = other_runs(view.run, selection.runs) + folds_of(view.run, selection.runs)
     rows, by_folds = view.cached_with_progress(
