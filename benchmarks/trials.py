@@ -28,6 +28,7 @@ from aoc_app.analysis.failures.trials.results import Tried, try_all
 from aoc_app.core.paths import runs_dir
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.rows import Rows
+from aoc_app.inference.members import class_order
 from aoc_app.inference.splits import split_logits
 from aoc_app.metrics import log_odds
 from aoc_app.runs.creating.create import create_run
@@ -53,9 +54,11 @@ def probe_of_photographs(table: str, like: Run) -> Run:
         request = Request(
             source, BACKBONE, "linear", input_size=112, keep_leaked=True, skip_test=True
         )
-        rows = {"fold": like.record.fold, "train_counts": like.record.train_counts}
-        rows["training"] = request.training(sum(like.record.train_counts), 112)
-        write_record(out, replace(create_run(request, out).record, **rows))
+        record = create_run(request, out).record
+        counts = tuple(
+            like.record.train_counts[c] for c in class_order(like, record.data.class_names)
+        )
+        write_record(out, replace(record, fold=like.record.fold, train_counts=counts))
     run = aoc_app.load_run(out)
     return run if run.record.finished else aoc_app.train(resume=run, progress=False)
 
