@@ -41,7 +41,8 @@ def favouring_rule(run: Run, c: int, bonus: float) -> tuple[str, Rule]:
 
 def _changed(same: Request, flags: Flags) -> Request:
     """`oversample` adds to the run's own."""
-    return replace(same, **flags | {"oversample": (*same.oversample, *flags.get("oversample", ()))})
+    changed = replace(same, **flags)
+    return replace(changed, oversample=(*same.oversample, *flags.get("oversample", ())))
 
 
 def trainings(run: Run, source: str, c: int, cause: Cause) -> list[Request]:

@@ -74,8 +74,8 @@ class LookAlike(Cause):
             evidence += f", and {text_of(trained)} even in training"
         elif len(rivals) == 1 and not math.isnan(trained.value):
             evidence += f", although it is {text_of(trained)} in training"
-        figures = {"rival": seen.names[rivals[0]], "rivals": [seen.names[r] for r in rivals]}
-        figures |= {"auc": auc, "training_auc": trained}
+        named = [seen.names[rival] for rival in rivals]
+        figures = {"rival": named[0], "rivals": named, "auc": auc, "training_auc": trained}
         # The goal may be in reach all the same, or the overlap may be the luck of a few images.
         weak = not auc.high < _SEPARATED_AUC or (case.fails and case.recall.value >= case.goal)
         drawn = case.margins(seen.held, rivals[0])
