@@ -13,7 +13,6 @@ from aoc_app.data.local.by_name import MissingDataset
 from aoc_app.figures.marks import verdict
 from aoc_app.jobs.downloads import Download, download_of, start_download
 from aoc_app.jobs.estimate import estimate
-from aoc_app.lesson.chapters import CHAPTERS
 from aoc_app.lesson.steps import read_words
 from aoc_app.metrics import softmax
 from aoc_app.models.registry import VARIANTS, find_variant
@@ -187,5 +186,5 @@ def heading(title: str, view: OpenRun, chapter: str | None = None) -> None:
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
         st.title(title, width="content", anchor=False)
         say_prediction(view)
-        if chapter in CHAPTERS:
+        if chapter:
             chapter_link(chapter)
