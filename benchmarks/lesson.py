@@ -66,7 +66,6 @@ def drag(page: Page, selector: str) -> list[float]:
 
 def time_moves() -> None:
     worst = 0.0
-    print("Milliseconds: the median, and the 95th percentile.")
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         (file := Path(folder, "lesson.html")).write_text(lesson_file(), encoding="utf-8")
         page = launch(playwright).new_page(viewport=PROJECTOR)
@@ -81,7 +80,7 @@ def time_moves() -> None:
                         middle, high = np.percentile(waits, [50, 95])
                         worst = max(worst, high)
                         print(
-                            f"{chapter['name']} {number}, {kind}: {middle:.0f} ms, 95% {high:.0f}"
+                            f"{chapter['name']} {number}, {kind}: {middle:.0f} ms, 95%: {high:.0f}"
                         )
     print(f"The slowest step's 95th percentile is {worst:.0f} ms.")
     sys.exit(int(worst > LIMIT_MS))
