@@ -254,7 +254,7 @@ def report_tables(run: Run, dataset: Dataset, classes: Sequence[int]) -> list[pd
     """Each class's quick trials and kept ones, with no path in them."""
     tried = try_all(Bench(run, dataset, runs := list_runs().runs), PAGE_WAITS)
     positive = marked_positive(run.record.data)
-    tables = [results_table(tried.results(c, positive)) for c in classes]
+    tables = [results_table(tried.results(c, positive)).round(2) for c in classes]
     for table in tables:
         for name in sorted((one.name for one in runs), key=len, reverse=True) if len(table) else ():
             table["trial"] = table["trial"].str.replace(name, short_name(name))
