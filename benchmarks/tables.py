@@ -50,13 +50,17 @@ _AUDITED = {
 }
 
 
+_SEES_MORE = ", with photographs and metadata"
+
+
 def _shipped() -> list[Run]:
     return [run for run in list_runs().runs if run.shipped]
 
 
 def _shipped_table(runs: list[Run]) -> pd.DataFrame:
     return pd.DataFrame(
-        {"Run": f"`{run.name}`", "Epochs": str(len(run.history()) or "")}
+        {"Run": f"`{run.name}`{_SEES_MORE * bool(run.kind.extra_inputs)}"}
+        | {"Epochs": str(len(run.history()) or "")}
         | {title: f"{run.metrics()['test'][name]:.3f}" for name, title in _SHIPPED.items()}
         for run in runs
     )

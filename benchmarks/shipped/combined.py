@@ -4,17 +4,42 @@
 
 The zip holds HAM10000's `images/<image_id>.jpg` and `HAM10000_metadata.csv`. The table gives each
 DermaMNIST row's `split`, `index` and `image_id`. The photographs are unpacked into FOLDER. Only
-`--ship` scores the test split. It takes about 15 minutes of one core, and needs timm.
+`--ship` scores the whole run on the test split. It takes about 20 minutes of one core, and needs
+timm.
 """
 
+import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy.special import log_softmax, softmax
+from sklearn.metrics import average_precision_score
 
 import aoc_app
+from aoc_app.core.devices import tune_process
+from aoc_app.core.paths import shipped_dir
+from aoc_app.data.dataset import Dataset
+from aoc_app.inference.columns import fit_columns
+from aoc_app.inference.members import class_order, member_logits
+from aoc_app.inference.splits import score_split
+from aoc_app.runs.creating.probes import BACKBONE
+from aoc_app.runs.record import write_record
+from aoc_app.runs.run import Run
 
-COLUMNS = ["age", "sex", "localization"]
+COLUMNS, SIDE = ["age", "sex", "localization"], 112
+NETWORK, LARGE = "dermamnist/aoc-caps-tuned", "dermamnist/aoc-caps-large-tuned"
+EXTRA_INPUTS = (
+    f"HAM10000's photographs at {SIDE} pixels",
+    "the metadata age, sex and localization",
+)
+NOTE = (
+    "It combines aoc-caps-tuned and aoc-caps-large-tuned, each averaged over turns and mirror "
+    "images, with a linear probe of DINOv2-small, which was pretrained on other images. The "
+    "photographs were reduced copies."
+)
 
 
 def write_table(photographs: str, rows_file: str, folder: Path) -> Path:
@@ -34,3 +59,67 @@ def write_table(photographs: str, rows_file: str, folder: Path) -> Path:
             (folder / file).write_bytes(archive.read(f"images/{image_id}.jpg"))
     rows[["file", "label", "split", "lesion_id", *COLUMNS]].to_csv(table, index=False)
     return table
+
+
+def make(photographs: Dataset) -> tuple[Run, Run, Run]:
+    """The probe, the small network over its views, and the whole run.
+
+    The metadata is that of the first member's data. DermaMNIST has none for its training rows, so
+    the probe leads. The official split has some lesions on both sides, and is kept as it is."""
+    probe = aoc_app.train(
+        photographs, BACKBONE, recipe="linear", input_size=SIDE, keep_leaked=True, skip_test=True
+    )
+    assert isinstance(probe, Run)
+    viewed = [aoc_app.combine(network, views=True) for network in (NETWORK, LARGE)]
+    return probe, viewed[0], aoc_app.combine(probe, viewed, column=COLUMNS, keep_leaked=True)
+
+
+def ablation(probe: Run, viewed: Run, whole: Run) -> pd.DataFrame:
+    """On validation, each step alone and then all of them."""
+    network, photographs = aoc_app.load_run(NETWORK), probe.dataset()
+    derma, names = network.dataset(), network.class_names
+
+    def of(run: Run) -> np.ndarray:
+        return log_softmax(member_logits(run, derma, "val"), 1)
+
+    metadata = fit_columns(probe, photographs, COLUMNS).on_split(photographs, "val")
+    metadata = metadata[:, class_order(probe, names)]
+    steps = {
+        "as it is": of(network),
+        "over turns and mirror images": of(viewed),
+        "with the metadata": of(network) + metadata,
+        "the probe alone": of(probe),
+        "the mean with the probe": (of(network) + of(probe)) / 2,
+        "those three together": (of(viewed) + of(probe)) / 2 + metadata,
+        "and with the large network": of(whole),
+    }
+    rows = {}
+    for step, logits in steps.items():
+        scores = score_split(network, derma, "val", logits)
+        rows[step] = {name: scores[name] for name in ("accuracy", "f1", "auc")}
+        for c in map(names.index, ("melanoma", "dermatofibroma")):
+            truth, probability = derma.labels["val"] == c, softmax(logits, 1)[:, c]
+            rows[step][f"AP of {names[c]}"] = average_precision_score(truth, probability)
+        rows[step]["f1 without leaked"] = scores["without_leaked"]["f1"]
+    return pd.DataFrame(rows).T
+
+
+def ship(whole: Run) -> Run:
+    derma = aoc_app.load_dataset("dermamnist")
+    logits = {f"{s}_logits": member_logits(whole, derma, s) for s in ("val", "test")}
+    out = shipped_dir() / "dermamnist" / "aoc-caps-combined"
+    run = aoc_app.import_predictions(logits, derma, out, values="logits", note=NOTE)
+    imported = replace(run.record.imported, extra_inputs=EXTRA_INPUTS)
+    write_record(out, replace(run.record, imported=imported))
+    return run
+
+
+if __name__ == "__main__":
+    tune_process()
+    table = write_table(*sys.argv[1:3], Path(sys.argv[3]))
+    runs = make(aoc_app.load_dataset(table, SIDE, group_column="lesion_id"))
+    print(ablation(*runs).round(3).to_string())
+    if "--ship" in sys.argv:
+        for split, scores in ship(runs[-1]).metrics().items():
+            for which, found in (("all", scores), ("without leaked", scores["without_leaked"])):
+                print(split, which, {k: round(found[k], 3) for k in ("accuracy", "f1", "auc")})

@@ -29,7 +29,7 @@ def copied(run, name, **changes):
 @pytest.mark.slow
 def test_the_shipped_resnet_is_listed_and_found():
     app = opened("routing", run="dermamnist/aoc-caps-tuned")
-    assert "resnet18 (predictions)" in app.sidebar.selectbox[1].options
+    assert "resnet18, aoc-caps-combined (predictions)" in app.sidebar.selectbox[1].options
     app = opened("metrics", dataset="dermamnist", variant="resnet18")
     assert "no run" not in text_of(app) + " ".join(app.sidebar.selectbox[1].options)
     assert "dermamnist/resnet18" in press(app, "Open its predictions on Derma").query_params["run"]
