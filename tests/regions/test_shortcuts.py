@@ -16,6 +16,7 @@ from aoc_app.inference.regions import split_regions
 from aoc_app.inference.splits import split_logits
 from aoc_app.runs.collection.sharing import delete_run, export_run, import_run
 from aoc_app.runs.provenance import provenance
+from tests.app.test_pages import opened, text_of
 from tests.failures.trials.test_trials import kept, precision
 
 LABELS = np.repeat([0, 1, 2], [60, 20, 20])
@@ -221,3 +222,5 @@ def test_painting_is_tried_and_measures_the_run_that_its_command_makes(runs, com
     assert f"Region {mark}" in row["warning"] and row["gain"][0] < -0.1 and not row["helps"]
     made = kept(command, row).keeping_leaked()
     assert precision(made, 1) - precision(plain, 1) == pytest.approx(row["gain"][0])
+    app = opened("failures", run=plain.name, keep_leaked="true", more="Shortcuts")
+    assert "The model relies on it" in text_of(app).replace("\\", "")

@@ -9,8 +9,10 @@ from sklearn.metrics import average_precision_score
 import aoc_app
 from aoc_app.analysis.failures.trials.base import Change
 from aoc_app.analysis.failures.trials.results import report_tables
+from aoc_app.jobs import queue
 from aoc_app.metrics import softmax
 from aoc_app.runs.collection.questions import mark_positive
+from tests.app.test_pages import check, opened, text_of
 from tests.planted import imported
 
 pytestmark = pytest.mark.slow
@@ -117,3 +119,27 @@ def test_what_is_missing_is_named_and_the_rest_work(tmp_path, command, monkeypat
 def test_changes_add_up():
     first, second = Change(("a",), columns=("age",)), Change(views=True, columns=("sex", "age"))
     assert first + second == Change(("a",), True, ("age", "sex"))
+
+
+def test_the_page_counts_crossings_and_queues_a_slow_trial_but_not_for_visitors(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(queue, "_start_runner", lambda: None)
+    run = imported(tmp_path / "a", "look-alike", with_columns)
+    mark_positive(run.record.data, ["rare"])
+    app = opened("failures", run=run.name, pin="2")
+    added = aoc_app.trials(run, 2)[0]["added_mistakes"]
+    assert f"{added['missed']:+} missed" in text_of(app)
+
+    def press(label):
+        check(next(button for button in app.button if button.label == label).click().run())
+
+    press("Try")
+    assert len(queue.waiting()) == 1 and "In the queue" in text_of(app)
+    press("Stop")
+    assert not queue.waiting()
+    monkeypatch.setenv("AOC_READ_ONLY", "1")
+    monkeypatch.setenv("AOC_SHOW_PRIVATE", "1")
+    app = opened("failures", run=run.name, pin="2")
+    assert "It helps" in text_of(app)
+    assert {"Keep", "Try", "Save this rule"}.isdisjoint(button.label for button in app.button)

@@ -26,10 +26,11 @@ def _from_to(pair: tuple[float, float]) -> str:
 
 
 def _bonus(view: OpenRun, c: int, found: Trade) -> None:
-    _, low, high = found.change
+    (_, low, high), images = found.change, (found.labels == c).sum()
     text = (
         f"**A bonus** of {found.bonus:.1f}: recall {_from_to(found.recall)} "
-        f":gray[(a change of {low:+z.2f} to {high:+z.2f})], accuracy {_from_to(found.accuracy)}"
+        f":gray[({images:,} images allow a change of {low:+.2f} to {high:+.2f})], "
+        f"accuracy {_from_to(found.accuracy)}"
     )
     if view.positive:
         old, new = (crossings(found.labels, s, view.positive) for s in (found.before, found.after))
