@@ -41,5 +41,5 @@ def trials(
     every = [one for found in results.values() for one in found]
     for note in [*tried.bench.images.notes, *tried.advice(every)]:
         notes.print(note)
-    for one in tried.untried:
-        notes.print(f"Not tried: {one}{'' if one.obstacle else ' --slow runs it.'}")
+    for left in tried.untried:
+        notes.print(f"Not tried: {left}{'' if left.obstacle else ' --slow runs it.'}")

@@ -14,7 +14,7 @@ from aoc_app.runs.creating.create import create_run
 from aoc_app.runs.creating.probes import find_probe, probe_request
 from aoc_app.runs.creating.request import Request
 from aoc_app.runs.run import Run
-from aoc_app.runs.status import STOP, Stopped
+from aoc_app.runs.status import STOP, Progress, Stopped
 from aoc_app.runs.trained_on import trained_rows
 
 _START_UP = 20  # seconds
@@ -96,7 +96,11 @@ class Probe(Trial):
         if probe.record.finished:
             return replace(self, probe=probe)
         (probe.folder / STOP).unlink(missing_ok=True)
-        listen = report and (lambda progress, _: report(progress.fraction))
+
+        def listen(progress: Progress, _: object) -> None:
+            if report:
+                report(progress.fraction)
+
         try:
             with join_process_group(self.request.device) as group:
                 return replace(self, probe=loop.train(probe.folder, group, listen))

@@ -117,7 +117,7 @@ def diagnosis(selection: Selection, view: OpenRun) -> None:
     seen, key = observations(selection, view)
     downloads.about(**seen.about)
     with st.container(key="diagnosis"):
-        first, second, third = st.columns([3, 2, 5], vertical_alignment="bottom")
+        first, second, third = st.columns([3.8, 1.6, 5], vertical_alignment="bottom")
         with first:
             hint = "The weakest, until you pick one. Your pick stays pinned, also on Metrics."
             c = controls.select_class(

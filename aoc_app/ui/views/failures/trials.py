@@ -96,8 +96,8 @@ def _keep(bench: Bench, clicked: Result, results: list[Result]) -> None:
                     run = combine(run, views=True, keep_leaked=run.keep_leaked, report=report)
                 change = replace(change, views=False)
             with progress("Scoring the new run") as report:
-                options = change.options | {"keep_leaked": run.keep_leaked, "report": report}
-                made = combine(run, members, **options)
+                keep = run.keep_leaked
+                made = combine(run, members, **change.options, keep_leaked=keep, report=report)
             navigation.go("compare", run=bench.run.name, against=made.name, index=None)
             st.rerun()
         except UserError as error:  # a dialog reruns without the shell, which would catch it
@@ -140,7 +140,7 @@ def _table(view: OpenRun, results: list[Result], shown: list[Result]) -> None:
         for column, text in zip(columns, _cells(one), strict=True):
             column.markdown(text)
         if one.outcome.change and not read_only():
-            kind = "primary" if one.helps else "secondary"
+            kind: Any = "primary" if one.helps else "secondary"
             if last.button("Keep", f"keep {one.outcome.words}", type=kind):
                 _keep(one.trial.bench, one, results)
 
