@@ -1,7 +1,7 @@
 """A decision rule turns a run's logits into answers: a class, a yes or no, or a set of classes.
 
-Every kind has `apply`, which gives the logits that the scores by class are of, and `answers`,
-which gives what else it says of each image.
+Every kind has `apply`, which gives the logits that the scores by class are of, `decide`, which
+gives its decisions, and `answers`, which words those that are not a class.
 """
 
 import math
@@ -12,13 +12,14 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import special
 
-from aoc_app.core.arrays import ClassNames, Logits
+from aoc_app.core.arrays import ClassNames, Labels, Logits
 from aoc_app.core.errors import UserError
 from aoc_app.metrics import group_odds, log_odds
 
 # A rule for a class stays in format 1, which every release reads.
 FORMAT = 2
 AnyLogits = Float[np.ndarray, "*image class"]
+Sets = Bool[np.ndarray, "image class"]
 
 
 def _checked(logits: AnyLogits, classes: int) -> AnyLogits:
@@ -57,6 +58,9 @@ class Rule:
     def apply(self, logits: AnyLogits) -> AnyLogits:
         logits = _checked(logits, self.classes).astype(np.float64)
         return logits / self.temperature + np.array(self.bias)
+
+    def decide(self, logits: Logits) -> Labels:
+        return np.asarray(self.apply(logits).argmax(-1))
 
     def answers(self, logits: Logits, names: ClassNames) -> dict[str, list[Any]]:
         return {}
@@ -119,11 +123,11 @@ class SetRule:
     def apply(self, logits: AnyLogits) -> AnyLogits:
         return _checked(logits, self.classes)
 
-    def decide(self, logits: Logits) -> Bool[np.ndarray, "image class"]:
+    def decide(self, logits: Logits) -> Sets:
         least = [-np.inf if least is None else least for least in self.thresholds]
         return log_odds(self.apply(logits)) >= np.array(least)
 
-    def doubtful(self, sets: Bool[np.ndarray, "image class"]) -> Bool[np.ndarray, " image"]:
+    def doubtful(self, sets: Sets) -> Bool[np.ndarray, " image"]:
         """Those whose set is not one class. A class that is in every set is no answer either."""
         fitted = np.array([least is not None for least in self.thresholds])
         return np.asarray((sets.sum(1) != 1) | ~sets[:, fitted].any(1))

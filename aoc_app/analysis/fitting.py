@@ -10,6 +10,7 @@ from scipy import optimize, special
 
 from aoc_app.analysis.scores.calibration import reliability
 from aoc_app.analysis.scores.confusion import weakest_classes
+from aoc_app.analysis.scores.cross_fitting import cross_fitted
 from aoc_app.analysis.scores.intervals import Predictions, scored_predictions
 from aoc_app.analysis.scores.summary import scores_table
 from aoc_app.core.arrays import Labels, Logits
@@ -67,6 +68,54 @@ def bonus_for_recall(logits: Logits, labels: Labels, target: int, recall: float)
     return max(float(behind[needed - 1]) + 1e-4, 0) if needed else 0.0
 
 
+@dataclass(frozen=True)
+class Steps:
+    """Those of a rule for a class. A `prior_correction` of 1 divides the training frequencies out.
+    `target` is a class and the recall that it must reach."""
+
+    calibrate: bool = False
+    prior_correction: float = 0.0
+    target: tuple[int, float] | None = None
+
+    def __post_init__(self) -> None:
+        correction, target = self.prior_correction, self.target
+        if not isinstance(correction, Real) or not math.isfinite(correction):
+            raise UserError(f"The prior correction must be a number, not {correction!r}.")
+        if target is not None and np.shape(target) != (2,):
+            raise UserError(f"The target must be a class's number and a recall, not {target!r}.")
+
+    def fit(self, run: Run, held: Predictions) -> Rule:
+        logits, labels, _ = held
+        temperature, bias, steps = 1.0, np.zeros(len(run.class_names)), []
+        if self.calibrate:
+            temperature = fit_temperature(logits, labels)
+            steps.append(f"temperature {temperature:.2f}")
+        if self.prior_correction:
+            if not any(run.record.train_counts):
+                raise UserError(
+                    f"{run.name} has no training images, whose classes could be balanced."
+                )
+            counts = np.maximum(run.record.train_counts, 1)
+            bias -= self.prior_correction * np.log(counts / counts.max())
+            steps.append(f"prior correction {self.prior_correction:g}")
+        if self.target is not None:
+            c, recall = whole_number("The class", self.target[0], 0, len(bias) - 1), self.target[1]
+            bias[c] += bonus_for_recall(logits / temperature + bias, labels, c, recall)
+            steps.append(f"recall {recall:g} for {run.class_names[c]}")
+        description = ", ".join(steps) or "no change"
+        return Rule(temperature=temperature, bias=tuple(bias.tolist()), description=description)
+
+    def cross_fitted(self, run: Run, held: Predictions) -> Logits:
+        """The logits under the rule. A step that the other images cannot fit is left out."""
+
+        def decide(others: Predictions, logits: Logits) -> Logits:
+            target = self.target if self.target and self.target[0] in others.labels else None
+            steps = Steps(self.calibrate and len(others.labels) > 0, self.prior_correction, target)
+            return steps.fit(run, others).apply(logits)
+
+        return cross_fitted(held, decide)
+
+
 def fit_rule(
     run: Run,
     dataset: Dataset,
@@ -75,30 +124,8 @@ def fit_rule(
     prior_correction: float = 0.0,
     target: tuple[int, float] | None = None,
 ) -> Rule:
-    """A `prior_correction` of 1 divides the training frequencies out. `target` is a class and
-    the recall that it must reach."""
-    if not isinstance(prior_correction, Real) or not math.isfinite(prior_correction):
-        raise UserError(f"The prior correction must be a number, not {prior_correction!r}.")
-    if target is not None and np.shape(target) != (2,):
-        raise UserError(f"The target must be a class's number and a recall, not {target!r}.")
-    logits, labels, _ = held_out(run, dataset)
-    temperature, bias, steps = 1.0, np.zeros(len(run.class_names)), []
-    if calibrate:
-        temperature = fit_temperature(logits, labels)
-        steps.append(f"temperature {temperature:.2f}")
-    if prior_correction:
-        if not any(run.record.train_counts):
-            raise UserError(f"{run.name} has no training images, whose classes could be balanced.")
-        counts = np.maximum(run.record.train_counts, 1)
-        bias -= prior_correction * np.log(counts / counts.max())
-        steps.append(f"prior correction {prior_correction:g}")
-    if target is not None:
-        number, recall = whole_number("The class", target[0], 0, len(bias) - 1), target[1]
-        bonus = bonus_for_recall(logits / temperature + bias, labels, number, recall)
-        bias[number] += bonus
-        steps.append(f"recall {recall:g} for {run.class_names[number]}")
-    description = ", ".join(steps) or "no change"
-    return Rule(temperature=temperature, bias=tuple(bias.tolist()), description=description)
+    """The keywords are the `Steps`."""
+    return Steps(calibrate, prior_correction, target).fit(run, held_out(run, dataset))
 
 
 def suggested_target(scores: Scores) -> tuple[int, float] | None:
@@ -156,9 +183,12 @@ class RuleEffect:
         return pd.concat(parts, ignore_index=True)
 
 
-def rule_effect(rule: Rule, images: ScoredImages, dataset: Dataset, logits: Logits) -> RuleEffect:
-    """`logits` are of the whole split."""
-    both, labels = (logits, rule.apply(logits)), dataset.labels[images.split]
+def rule_effect(
+    after_rule: Logits, images: ScoredImages, dataset: Dataset, logits: Logits
+) -> RuleEffect:
+    """`after_rule` are of the scored `images`, and `logits` of the whole split."""
+    both, labels = (logits, logits.astype(float)), dataset.labels[images.split]
+    both[1][images.rows] = after_rule
     before, after = (score_images(images, one, labels, dataset.info.class_names) for one in both)
     plain, ruled = (scored_predictions(images, dataset, one) for one in both)
     errors = [reliability(one.logits, one.labels).error for one in (plain, ruled)]

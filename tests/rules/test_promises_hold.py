@@ -1,5 +1,7 @@
 """Operating points and prediction sets keep their promises on new images, in simulations."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from crepes import ConformalClassifier
@@ -7,6 +9,7 @@ from scipy import special, stats
 from sklearn.metrics import roc_curve
 
 from aoc_app import UserError
+from aoc_app.analysis.rules.confidence import large_group
 from aoc_app.analysis.rules.crossings import added_crossings
 from aoc_app.analysis.rules.operating_points import Curve, Goal
 from aoc_app.analysis.rules.sets import fit_sets, luck_note, too_few_notes
@@ -48,6 +51,28 @@ def test_a_confident_threshold_holds_as_often_as_it_says(aim, grouped):
     assert rates[:, 0].mean() < 0.92  # and it is not merely the most timid one
     assert 0.35 < plain < 0.65
     assert not grouped or careless < 0.85
+
+
+def uneven(random, counts):
+    """One patient in seven has ten images, and is much harder."""
+    labels = np.repeat([0, 1], counts)
+    many = random.random(len(labels)) < 1 / 7
+    scores = random.normal(size=len(labels)) + labels * np.where(many, 0.5, 3)
+    groups = np.repeat(np.arange(len(labels)), np.where(many, 10, 1))
+    return Predictions(np.c_[np.zeros(len(groups)), scores[groups]], labels[groups], groups)
+
+
+@pytest.mark.slow
+def test_a_few_uneven_patients_get_a_promise_that_holds_or_none():
+    random, goal = np.random.default_rng(0), Goal("sensitivity", 0.8, 0.9)
+    new, thresholds = Curve(uneven(random, [100, 20_000]), (1,)), {14: [], 60: []}
+    for count in [*thresholds] * 200:
+        large = large_group(uneven(random, [0, 5 * count]).groups)  # in training
+        with suppress(UserError):
+            curve = Curve(uneven(random, [80, count]), (1,), (large, large))
+            thresholds[count].append(curve.threshold(goal))
+    assert not thresholds[14] and len(thresholds[60]) > 150
+    assert (new.rates(np.array(thresholds[60]))[0] >= 0.8).mean() >= 0.9
 
 
 @pytest.mark.slow
@@ -139,4 +164,4 @@ def test_what_a_rule_leaves_and_adds_is_counted():
     assert [scores[key] for key in ("answered", "errors_left", "errors_before")] == [4, 2, 3]
     screening = ScreeningRule(classes=3, positive=(1, 2), threshold=special.logit(0.45))
     for rule, after in [(sets, (1, 1)), (screening, (1, 2)), (Rule(bias=(0, 9, 0)), (0, 3))]:
-        assert added_crossings(rule, cases, (1, 2)) == ((2, 1), after)
+        assert added_crossings(rule, cases, (1, 2))[:2] == ((2, 1), after)

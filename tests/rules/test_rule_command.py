@@ -54,7 +54,8 @@ def test_the_command_saves_what_evaluate_then_applies(run, command):
     flags = "--positive", "rare", "--positive", "other", "--sensitivity", "0.9"
     saved = command("rule", run.name, "--name", "find", *flags, "--json").json()
     on_val, on_test = (aoc_app.evaluate(run, split=s, rule="find") for s in ("val", "test"))
-    assert saved["screening"] == on_val["screening"] and on_val["screening"]["sensitivity"] == 0.9
+    assert saved["screening"]["threshold"] == on_val["screening"]["threshold"]
+    assert on_val["screening"]["sensitivity"] == 0.9
     assert "flatter" in " ".join(on_val.notes) and "flatter" not in " ".join(on_test.notes)
     said = special.softmax(on_test.logits, 1)[:, 1:].sum(1) >= saved["screening"]["threshold"]
     assert on_test["screening"]["sensitivity"] == said[run.dataset().labels["test"] > 0].mean()

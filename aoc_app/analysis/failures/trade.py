@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
+from aoc_app.analysis.scores.cross_fitting import cross_fitted
 from aoc_app.analysis.scores.estimates import Estimate
-from aoc_app.analysis.scores.intervals import paired_change
+from aoc_app.analysis.scores.intervals import Predictions, paired_change
 from aoc_app.core.arrays import Groups, Labels, Logits
-
-_FOLDS = 10
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,10 @@ def best_bonus(logits: Logits, labels: Labels, c: int) -> float:
 
 def trade(logits: Logits, labels: Labels, groups: Groups | None, c: int) -> Trade:
     """Cross-fitted: each image is decided under a bonus that was fitted without its group."""
-    units = np.unique(np.arange(len(labels)) if groups is None else groups, return_inverse=True)[1]
-    # Dealt in turn, with those that hold the class first, so that each fold has few of its images.
-    order = np.argsort(np.bincount(units, labels == c) == 0, kind="stable")
-    folds, bonuses = (np.argsort(order) % _FOLDS)[units], np.zeros(len(labels))
-    for fold in np.unique(folds):
-        bonuses[folds == fold] = best_bonus(logits[folds != fold], labels[folds != fold], c)
-    before = logits.argmax(1)
-    after = np.where(_margins(logits, c) + bonuses > 0, c, before)
+
+    def decide(others: Predictions, new: Logits) -> Labels:
+        bonus = best_bonus(others.logits, others.labels, c)
+        return np.where(_margins(new, c) + bonus > 0, c, new.argmax(1))
+
+    before, after = logits.argmax(1), cross_fitted(Predictions(logits, labels, groups), decide)
     return Trade(labels, before, after, groups, c, best_bonus(logits, labels, c))

@@ -3,22 +3,22 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import special
 
-from aoc_app.analysis.rules.thresholds import (
-    Values,
-    checked_share,
-    group_size,
-    images_text,
-    just_below,
-)
+from aoc_app.analysis.rules.confidence import Side, large_group
+from aoc_app.analysis.rules.thresholds import Values, checked_share, just_below
+from aoc_app.analysis.scores.cross_fitting import folds_of
 from aoc_app.analysis.scores.intervals import Predictions
+from aoc_app.analysis.scores.screening import Answers, called_positive
 from aoc_app.core.arrays import ClassNames
 from aoc_app.core.errors import UserError
+from aoc_app.data.dataset import Dataset
+from aoc_app.data.groups import image_groups
+from aoc_app.data.rows import Rows
 from aoc_app.metrics import group_odds
 from aoc_app.rules import ScreeningRule
 
@@ -66,25 +66,6 @@ class Goal:
         )
 
 
-def mistakes_allowed(count: int, target: float, confidence: float | None, size: float = 1) -> int:
-    """How many of `count` images, in groups of `size`, may fall on the wrong side. -1 if even none
-    would be too many.
-
-    With a confidence it is a one-sided tolerance limit (Wilks, 1941): the share of new images that
-    beat the score after the k lowest of n is distributed as Beta(n - k, k + 1)."""
-    reaching = count - math.ceil(round(target * count, 9))
-    if confidence is None:
-        return reaching
-    wrong = np.arange(min(reaching + 1, count))
-    short = special.betainc((count - wrong) / size, wrong / size + 1, target)
-    return int((short <= 1 - confidence + 1e-12).sum()) - 1
-
-
-def images_needed(target: float, confidence: float, size: float = 1) -> int:
-    """For any threshold to hold, which is then the one that gets them all right."""
-    return math.ceil(round(size * math.log1p(-confidence) / math.log(target), 9))
-
-
 class Patients(NamedTuple):
     """What a rule does to 1,000 of them."""
 
@@ -113,10 +94,16 @@ class Patients(NamedTuple):
 
 
 class Curve:
-    """Held-out images, ranked by a group's score."""
+    """Held-out images, ranked by a group's score. `large` are the `large_group` of the
+    positive and of the negative training images."""
 
-    def __init__(self, held: Predictions, positive: tuple[int, ...]) -> None:
-        self.held, self.positive = held, positive
+    def __init__(
+        self,
+        held: Predictions,
+        positive: tuple[int, ...],
+        large: tuple[int, int] = (1, 1),
+    ) -> None:
+        self.held, self.positive, self.large = held, positive, large
         self.scores, self.own = group_odds(held.logits, positive), np.isin(held.labels, positive)
         self.positives, self.negatives = (np.sort(self.scores[s]) for s in (self.own, ~self.own))
         for side, scores in (("positive", self.positives), ("negative", self.negatives)):
@@ -125,42 +112,77 @@ class Curve:
                     f"The validation split has no {side} image, so no threshold can be fitted."
                 )
 
+    @classmethod
+    def of(cls, dataset: Dataset, held: Predictions, positive: tuple[int, ...]) -> "Curve":
+        if (groups := image_groups(dataset, "train")) is None:
+            return cls(held, positive)
+        own = np.isin(dataset.labels["train"], positive)
+        return cls(held, positive, (large_group(groups[own]), large_group(groups[~own])))
+
     def rates(self, thresholds: Values) -> tuple[Values, Values]:
         """The sensitivity and the specificity at each."""
         missed, cleared = (np.searchsorted(s, thresholds) for s in (self.positives, self.negatives))
         return 1 - missed / len(self.positives), cleared / len(self.negatives)
 
-    @property
+    @cached_property
     def cuts(self) -> Values:
         """A threshold for every point of the curve, from the lowest."""
         distinct = np.unique(self.scores)
         return np.r_[distinct[0] - 1, (distinct[1:] + distinct[:-1]) / 2, distinct[-1] + 1]
 
-    def threshold(self, goal: Goal) -> float:
-        if goal.aim == "miss cost":
-            sensitivity, specificity = self.rates(cuts := self.cuts)
-            misses = (1 - sensitivity) * len(self.positives)
-            costs = goal.value * misses + (1 - specificity) * len(self.negatives)
-            return float(cuts[costs.round(6).argmin()])
-        if goal.aim == "sensitivity":
-            return just_below(self.positives[self._allowed(goal)], self.scores)
-        return -just_below(-self.negatives[-1 - self._allowed(goal)], -self.scores)
+    @cached_property
+    def _rates_at_cuts(self) -> tuple[Values, Values]:
+        return self.rates(self.cuts)
+
+    @cached_property
+    def _sides(self) -> dict[Aim, Side]:
+        def side(name: str, rows: Rows, large: int) -> Side:
+            return Side(name, len(rows), self.held.of_rows(rows).groups, large)
+
+        order = np.argsort(self.scores, kind="stable")
+        own = self.own[order]
+        return {
+            "sensitivity": side("positive", order[own], self.large[0]),
+            "specificity": side("negative", order[~own][::-1], self.large[1]),
+        }
 
     def _allowed(self, goal: Goal) -> int:
-        among = self.own if goal.aim == "sensitivity" else ~self.own
-        count, groups = int(among.sum()), self.held.of_rows(np.flatnonzero(among)).groups
-        size = group_size(groups)
-        allowed = mistakes_allowed(count, goal.value, goal.confidence, size)
-        if allowed >= 0 or goal.confidence is None:
-            return min(allowed, count - 1)
-        side = "positive" if goal.aim == "sensitivity" else "negative"
-        most = math.floor(100 * (1 - goal.confidence) ** (size / count)) / 100
-        raise UserError(
-            f"To promise {goal} would take at least "
-            f"{images_needed(goal.value, goal.confidence, size):,} {side} validation images"
-            f"{', grouped as these are' * (size > 1)}. They are {images_text(count, groups)}, "
-            f"which can promise {most:g} at most."
-        )
+        return self._sides[goal.aim].mistakes_allowed(goal.value, goal.confidence)
+
+    def _nearest_threshold(self, goal: Goal) -> float:
+        """Where the images are too few to promise the goal, the one that gets them all right."""
+        if goal.aim == "miss cost":
+            sensitivity, specificity = self._rates_at_cuts
+            misses = (1 - sensitivity) * len(self.positives)
+            costs = goal.value * misses + (1 - specificity) * len(self.negatives)
+            return float(self.cuts[costs.round(6).argmin()])
+        allowed = max(self._allowed(goal), 0)
+        if goal.aim == "sensitivity":
+            return just_below(self.positives[allowed], self.scores)
+        return -just_below(-self.negatives[-1 - allowed], -self.scores)
+
+    def threshold(self, goal: Goal) -> float:
+        if goal.confidence is not None and self._allowed(goal) < 0:
+            shortage = self._sides[goal.aim].shortage(goal.value, goal.confidence)
+            raise UserError(f"To promise {goal} would take {shortage}")
+        return self._nearest_threshold(goal)
+
+    @cached_property
+    def _folds(self) -> list[tuple["Curve", Rows]]:
+        """Those whose other images lie on both sides of the line."""
+        return [
+            (Curve(others, self.positive, self.large), rows)
+            for others, rows in folds_of(self.held)
+            if len(np.unique(np.isin(others.labels, self.positive))) == 2
+        ]
+
+    def cross_fitted(self, goal: Goal) -> Answers:
+        """Each image's answer, at a threshold that was fitted without its group. Where none can be
+        fitted, it is the largest logit's."""
+        said = called_positive(self.held, self.positive)
+        for others, rows in self._folds:
+            said[rows] = self.scores[rows] >= others._nearest_threshold(goal)
+        return said
 
     def rule(self, goal: Goal, names: ClassNames) -> ScreeningRule:
         return ScreeningRule(

@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from aoc_app.analysis.fitting import fit_rule, held_out, rule_effect
-from aoc_app.analysis.rules.crossings import added_crossings, crossings_text
+from aoc_app.analysis.fitting import Steps, held_out, rule_effect
+from aoc_app.analysis.rules.crossings import added_crossings
 from aoc_app.analysis.rules.operating_points import Aim, Curve, Goal, Patients
-from aoc_app.analysis.rules.sets import fit_sets, luck_note, too_few_notes
+from aoc_app.analysis.rules.sets import cross_fitted_sets, fit_sets, luck_note, too_few_notes
 from aoc_app.analysis.rules.thresholds import checked_share
+from aoc_app.analysis.scores.cross_fitting import CROSS_FITTED
 from aoc_app.analysis.scores.screening import screening_scores
 from aoc_app.analysis.scores.sets import ASSUMPTION, set_scores
 from aoc_app.core.access import require_writable
@@ -119,8 +120,8 @@ def rule(
 ) -> dict[str, Any]:
     """Fits a rule, saves it under `name`, and returns what `aoc-caps rule --json` prints.
 
-    The keywords are the command's flags, and `recall` may be `{class: recall}`. The scores are of
-    the images that it was fitted to. `evaluate(run, rule=name)` gives those of new ones."""
+    The keywords are the command's flags, and `recall` may be `{class: recall}`. The scores are
+    cross-fitted on the validation images. `evaluate(run, rule=name)` gives those on test."""
     require_writable("Saving a rule")
     check_name(name, "rule")
     _check_one_kind(
@@ -148,31 +149,34 @@ def rule(
         group = group if positive is None else positive_group(positive, names)
 
     dataset = run.dataset()
-    held, images = held_out(run, dataset, report), scored_images(run, dataset, "val", name)
+    held, images = held_out(run, dataset, report), scored_images(run, dataset, "val")
     fitted: AnyRule
     found: dict[str, Any]
     if coverage is not None:
         fitted = fit_sets(held, coverage)
-        found = {"kind": fitted.kind, "sets": set_scores(fitted, held)}
+        said = cross_fitted_sets(fitted, held)
+        found = {"kind": fitted.kind, "sets": set_scores(fitted, held, said)}
         notes = [*too_few_notes(fitted, held, names), ASSUMPTION, luck_note(fitted, held, names)]
     elif goal:
-        fitted = Curve(held, group).rule(goal, names)
+        curve = Curve.of(dataset, held, group)
+        fitted, said = curve.rule(goal, names), curve.cross_fitted(goal)
         scores = {"positive": [names[c] for c in group], "threshold": fitted.probability}
-        scores |= screening_scores(held, group, fitted.decide(held.logits))
+        scores |= screening_scores(held, group, said)
         found = {"kind": fitted.kind, "screening": scores}
         notes = [str(Patients.of(scores)), goal.caveat]
     else:
-        fitted = fit_rule(
-            run, dataset, calibrate=calibrate, prior_correction=float(balance), target=target
-        )
-        effect = rule_effect(fitted, images, dataset, split_logits(run, dataset, "val"))
+        steps = Steps(calibrate, float(balance), target)
+        fitted, ruled = steps.fit(run, held), steps.cross_fitted(run, held)
+        effect = rule_effect(ruled, images, dataset, split_logits(run, dataset, "val"))
+        said = ruled.argmax(1)
         found = {"kind": "class", "temperature": fitted.temperature, "bias": fitted.bias}
         found["by_class"], notes = effect.by_class.to_dict("records"), [effect.cost]
         if balance and (remedy := run.record.training.remedy) != "none":
             notes.append(f"The run was trained with {remedy}, so --balance may correct twice.")
-    added = added_crossings(fitted, held, group)
+    added = added_crossings(fitted, held, group, said)
     found["crossings"] = added and added.keys
-    notes = [images.text, *notes, crossings_text(fitted, held, group)]
+    notes = [images.text, CROSS_FITTED, *notes, str(added or "")]
     notes += _save(run, name, fitted, replace)
     about = {"run": run.name, "name": name, "description": fitted.description, "classes": names}
-    return as_builtins(about | found | images.counts | {"notes": [n for n in notes if n]})
+    counts = images.counts | {"rule": name}
+    return as_builtins(about | found | counts | {"notes": [n for n in notes if n]})

@@ -4,6 +4,7 @@ Without groups these are the sets of `crepes`, which knows nothing of patients.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -15,11 +16,12 @@ from aoc_app.analysis.rules.thresholds import (
     images_text,
     just_below,
 )
+from aoc_app.analysis.scores.cross_fitting import cross_fitted
 from aoc_app.analysis.scores.intervals import Predictions
-from aoc_app.core.arrays import ClassNames, Groups
+from aoc_app.core.arrays import ClassNames, Groups, Logits
 from aoc_app.core.errors import UserError
 from aoc_app.metrics import log_odds
-from aoc_app.rules import SetRule
+from aoc_app.rules import SetRule, Sets
 
 _MOST_NAMED = 8
 
@@ -57,6 +59,22 @@ def fit_sets(held: Predictions, coverage: float) -> SetRule:
         )
     description = f"sets with a coverage of {coverage:g} for each class"
     return SetRule(coverage=coverage, thresholds=tuple(thresholds), description=description)
+
+
+def cross_fitted_sets(rule: SetRule, held: Predictions) -> Sets:
+    """Of the images that `rule` was fitted to. A fold that just lacks the images for a class's
+    threshold takes its lowest score, as the rule itself does."""
+
+    def decide(others: Predictions, logits: Logits) -> Sets:
+        thresholds = list(rule.thresholds)
+        for c, scores in enumerate(log_odds(others.logits).T if len(others.labels) else ()):
+            own = scores[others.labels == c]
+            if thresholds[c] is not None and len(own):
+                least = covering_score(own, _of_class(others, c).groups, rule.coverage)
+                thresholds[c] = just_below(own.min() if least is None else least, scores)
+        return replace(rule, thresholds=tuple(thresholds)).decide(logits)
+
+    return cross_fitted(held, decide)
 
 
 def _needed(coverage: float, size: float) -> int:

@@ -11,7 +11,7 @@ from aoc_app.analysis.scores.estimates import Estimate, Grouping, Values, Z
 from aoc_app.analysis.scores.intervals import Predictions, share, three_columns
 from aoc_app.core.arrays import Groups
 from aoc_app.core.files import as_builtins
-from aoc_app.rules import SetRule
+from aoc_app.rules import SetRule, Sets
 
 ASSUMPTION = (
     "The coverage holds on average, and only if new images are like the held-out ones: from the "
@@ -26,10 +26,11 @@ def _mean_size(sizes: Values, groups: Groups | None, classes: int) -> Estimate:
     return Estimate(mean, max(mean - margin, 0), min(mean + margin, classes))
 
 
-def set_scores(rule: SetRule, predictions: Predictions) -> dict[str, Any]:
-    """The `sets` of `evaluate --json`. An undefined score is None."""
+def set_scores(rule: SetRule, predictions: Predictions, sets: Sets | None = None) -> dict[str, Any]:
+    """The `sets` of `evaluate --json`. An undefined score is None. Cross-fitted `sets` stand in for
+    the rule's own."""
     logits, labels, groups = predictions
-    sets, everything = rule.decide(logits), np.full(len(labels), True)
+    sets, everything = rule.decide(logits) if sets is None else sets, np.full(len(labels), True)
     sizes, doubtful = sets.sum(1), rule.doubtful(sets)
     held, wrong = sets[np.arange(len(labels)), labels], logits.argmax(1) != labels
     by_class = [share(held, labels == c, groups) for c in range(rule.classes)]

@@ -78,13 +78,16 @@ def _crowd(picture: Picture, crowds: Sequence[Patients]) -> None:
 def operating_point(
     curve: Curve, stops: Sequence[tuple[Goal, float] | None], prevalence: float
 ) -> Picture:
-    """A step for each goal with its threshold. None is one that cannot be had."""
+    """A step for each goal with its threshold. None is one that cannot be had.
+
+    The point lies on the curve, and its figures are cross-fitted."""
     picture = Picture(WIDE, _TOP + _SIDE + 40, "The ROC curve, and 1,000 patients")
     known = [step for step, stop in enumerate(stops) if stop]
     filled = [stop for one in stops if (stop := one or stops[known[0]])]
-    sensitivity, specificity = curve.rates(np.array([threshold for _, threshold in filled]))
-    rates = list(zip(sensitivity, specificity, strict=True))
-    crowds, places = [Patients.at(*two, prevalence) for two in rates], [_place(*r) for r in rates]
+    places = list(map(_place, *curve.rates(np.array([threshold for _, threshold in filled]))))
+    said = np.array([curve.cross_fitted(goal) for goal, _ in filled])
+    sensitivity, specificity = said[:, curve.own].mean(1), 1 - said[:, ~curve.own].mean(1)
+    crowds = [Patients.at(*two, prevalence) for two in zip(sensitivity, specificity, strict=True)]
     picture.steps = [f"For a {goal}. {c}" for (goal, _), c in zip(filled, crowds, strict=True)]
     with picture.panel(0, 0, _LEFT + _SIDE + 20, picture.height):
         _axes(picture, curve)
@@ -92,8 +95,10 @@ def operating_point(
         picture.text(
             right, low - 40, [f"Goal: {g.aim} {g.value:g}" for g, _ in filled], "end", bold=True
         )
-        picture.text(right, low - 20, [f"Sensitivity here: {s:.3f}" for s in sensitivity], "end")
-        picture.text(right, low, [f"Specificity here: {s:.3f}" for s in specificity], "end")
+        picture.text(
+            right, low - 20, [f"Expected sensitivity: {s:.3f}" for s in sensitivity], "end"
+        )
+        picture.text(right, low, [f"Expected specificity: {s:.3f}" for s in specificity], "end")
         reached = [place if stop else None for place, stop in zip(places, stops, strict=True)]
         with picture.group(data_stops=json.dumps(reached)):
             picture.rect(_LEFT - 12, _TOP - 12, _SIDE + 24, _SIDE + 24, "transparent")

@@ -1,7 +1,7 @@
 """What a user has said of a dataset's classes: which are positive, and whether they are grades.
 
-It holds for every run, size and revision of the dataset. It lies with the runs, since a dataset's
-own folder may be read-only.
+It holds for every run, size and revision of the dataset, and when its folder is imported again. It
+lies with the runs, since a dataset's own folder may be read-only.
 """
 
 import re
@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from aoc_app.core.access import require_writable
 from aoc_app.core.arrays import ClassNames
@@ -18,7 +19,9 @@ from aoc_app.core.files import read_versioned, write_json
 from aoc_app.core.paths import runs_dir
 from aoc_app.core.settings import DataInfo, class_number
 from aoc_app.data.catalogue import ORDERED, POSITIVE, Offer
+from aoc_app.data.dataset import content_hash
 from aoc_app.data.stored import store
+from aoc_app.data.stored.info import StoredInfo
 from aoc_app.rules import AnyRule, ScreeningRule
 from aoc_app.runs.run import Run
 from aoc_app.runs.saved_rules import load_rule, rule_names
@@ -55,14 +58,36 @@ class _Marks:
     grades: tuple[str, ...] = ()  # from the lowest
 
 
-def _file(data: DataInfo) -> Path:
-    folder = store.folder_of(data)
-    base = (store.describe(folder).base if folder else None) or data
-    return runs_dir() / ".questions" / f"{published_family(data) or base.checksum}.json"
+def _files(data: DataInfo) -> list[Path]:
+    """Own data is known by where it came from, which outlasts new files, and then by its content,
+    which outlasts a move."""
+    if family := published_family(data):
+        keys = [family]
+    else:
+        found = _description(data)
+        base = (found and found.base) or data
+        keys = [base.checksum]
+        if (found := _description(base)) and found.location:
+            origin = found.location if Path(found.location).is_absolute() else base.name
+            keys.insert(0, content_hash(ascii((origin, sorted(base.class_names))).encode()))
+    return [runs_dir() / ".questions" / f"{key}.json" for key in keys]
+
+
+def _description(data: DataInfo) -> StoredInfo | None:
+    folder = store.folder_of(data) or store.folder_of(replace(data, source=store.find(data)))
+    return store.describe(folder) if folder else None
 
 
 def _read(data: DataInfo) -> _Marks:
-    return read_versioned(path, _Marks, FORMAT) if (path := _file(data)).exists() else _Marks()
+    path = next(filter(Path.exists, _files(data)), None)
+    return read_versioned(path, _Marks, FORMAT) if path else _Marks()
+
+
+def _mark(data: DataInfo, **classes: tuple[int, ...]) -> None:
+    named: Any = {key: tuple(data.class_names[c] for c in some) for key, some in classes.items()}
+    marks = replace(_read(data), **named)
+    for path in _files(data):
+        write_json(path, marks)
 
 
 def class_numbers(classes: Classes, names: ClassNames) -> tuple[int, ...]:
@@ -99,9 +124,7 @@ def mark_positive(data: DataInfo, classes: Classes | None) -> None:
     """None removes the mark."""
     require_writable("Marking a group")
     group = () if classes is None else positive_group(classes, data.class_names)
-    write_json(
-        _file(data), replace(_read(data), positive=tuple(data.class_names[c] for c in group))
-    )
+    _mark(data, positive=group)
 
 
 def offered_positive(data: DataInfo) -> Offer | None:
@@ -153,7 +176,7 @@ def mark_grades(data: DataInfo, classes: Classes | None) -> None:
     """From the lowest grade. None removes the mark."""
     require_writable("Marking grades")
     order = () if classes is None else grade_order(classes, data.class_names)
-    write_json(_file(data), replace(_read(data), grades=tuple(data.class_names[c] for c in order)))
+    _mark(data, grades=order)
 
 
 def readable_rules(run: Run) -> dict[str, AnyRule]:

@@ -3,16 +3,18 @@
 import numpy as np
 import streamlit as st
 
-from aoc_app.analysis.fitting import RuleEffect, fit_rule, rule_effect, suggested_target
+from aoc_app.analysis.fitting import RuleEffect, Steps, rule_effect, suggested_target
 from aoc_app.analysis.scores.confusion import confusion_table
+from aoc_app.analysis.scores.cross_fitting import CROSS_FITTED
 from aoc_app.core.access import read_only
+from aoc_app.core.arrays import Logits
 from aoc_app.figures.scores.confusion import confusion
 from aoc_app.metrics import Scores
 from aoc_app.rules import Rule
 from aoc_app.ui import controls, downloads, navigation
 from aoc_app.ui.selection import OpenRun
 from aoc_app.ui.state import Field
-from aoc_app.ui.views.rules.saving import note_images, offer_saving, say_crossings
+from aoc_app.ui.views.rules.saving import note_images, offer_saving, predictions, say_crossings
 from aoc_app.ui.views.scores.summary import score_table
 from aoc_app.ui.widgets import class_table, escape_markdown, show
 
@@ -24,8 +26,8 @@ class _State:
     recall = Field(float, 0.8)
 
 
-def _effect(view: OpenRun, split: str, rule: Rule) -> RuleEffect:
-    effect = rule_effect(rule, view.images_of(split), view.dataset, view.logits(split))
+def _effect(view: OpenRun, split: str, rule: Rule, ruled: Logits) -> RuleEffect:
+    effect = rule_effect(ruled, view.images_of(split), view.dataset, view.logits(split))
     downloads.table(
         f"{split} scores under the rule",
         lambda: effect.table().assign(split=split, rule=rule.description),
@@ -54,7 +56,7 @@ def _by_class(effect: RuleEffect) -> None:
     class_table(rows)
 
 
-def _fitted_rule(view: OpenRun) -> Rule:
+def _steps(view: OpenRun) -> Steps:
     """Each step is off until the user asks for it."""
     first, second, third, fourth = st.columns(4, vertical_alignment="bottom")
     with first:
@@ -78,10 +80,7 @@ def _fitted_rule(view: OpenRun) -> Rule:
         recall = controls.slider(
             "Reach this recall", 0.0, 1.0, _State.recall, step=0.05, disabled=c is None
         )
-    target = None if c is None else (c, recall)
-    return fit_rule(
-        view.run, view.dataset, calibrate=calibrate, prior_correction=correction, target=target
-    )
+    return Steps(calibrate, correction, None if c is None else (c, recall))
 
 
 def _suggest(view: OpenRun, effect: RuleEffect) -> None:
@@ -102,16 +101,16 @@ def _reading(rule: Rule, effect: RuleEffect) -> str:
         return "The validation split. These settings leave the model's answers as they are."
     gap_before, gap_after = effect.calibration_error
     return (
-        f"On validation, where it was fitted, the rule ({escape_markdown(rule.description)}) "
+        f"On validation the rule ({escape_markdown(rule.description)}) "
         f"changes {effect.changed:,} predictions. "
         f"Accuracy goes from {effect.before['accuracy']:.3f} to "
         f"{effect.after['accuracy']:.3f}, and the calibration gap from {gap_before:.3f} to "
-        f"{gap_after:.3f}. {escape_markdown(effect.cost)}"
+        f"{gap_after:.3f}. {escape_markdown(effect.cost)} {CROSS_FITTED}"
     )
 
 
 def on_test(view: OpenRun, name: str, rule: Rule) -> None:
-    effect = _effect(view, "test", rule)
+    effect = _effect(view, "test", rule, rule.apply(predictions(view, "test").logits))
     st.caption(
         f"This rule ({escape_markdown(rule.description)}) changes {effect.changed:,} test "
         f"predictions. {escape_markdown(effect.cost)} `evaluate` and `predict` apply it with "
@@ -127,8 +126,9 @@ def on_test(view: OpenRun, name: str, rule: Rule) -> None:
 
 
 def ask(view: OpenRun) -> None:
-    rule = _fitted_rule(view)
-    effect = _effect(view, "val", rule)
+    steps, held = _steps(view), predictions(view, "val")
+    rule, ruled = steps.fit(view.run, held), steps.cross_fitted(view.run, held)
+    effect = _effect(view, "val", rule, ruled)
     counts = np.array(effect.after["confusion"])
     left, right = st.columns([54, 40])
     with left:
@@ -141,7 +141,7 @@ def ask(view: OpenRun) -> None:
         _by_class(effect)
         note_images(view, "val")
         if rule.changes_logits:
-            say_crossings(view, "val", rule)
+            say_crossings(view, "val", rule, ruled.argmax(1))
             offer_saving(view, rule)
         else:
             _suggest(view, effect)

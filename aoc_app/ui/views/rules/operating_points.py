@@ -6,7 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from aoc_app.analysis.rules.operating_points import Aim, Curve, Goal, Patients
-from aoc_app.analysis.scores.screening import SCREENING, screening_scores
+from aoc_app.analysis.scores.cross_fitting import CROSS_FITTED
+from aoc_app.analysis.scores.screening import SCREENING, Answers, screening_scores
 from aoc_app.core.errors import UserError
 from aoc_app.figures.rules.operating_points import operating_point
 from aoc_app.rules import ScreeningRule
@@ -51,13 +52,15 @@ def _stops(curve: Curve, aim: Aim, confidence: float) -> list[tuple[Goal, float]
     return stops
 
 
-def _scores(view: OpenRun, split: str, rule: ScreeningRule, title: str) -> Patients | None:
-    """Draws them beside those of the largest logit."""
+def _scores(
+    view: OpenRun, split: str, rule: ScreeningRule, title: str, said: Answers
+) -> Patients | None:
+    """Draws those of these answers beside those of the largest logit."""
     cases, prevalence = predictions(view, split), view.questions.prevalence
-    answers = {"Largest logit": None, title: rule.decide(cases.logits)}
+    answers = {"Largest logit": None, title: said}
     rows = [
-        {"decided_by": way, **screening_scores(cases, rule.positive, said, prevalence)}
-        for way, said in answers.items()
+        {"decided_by": way, **screening_scores(cases, rule.positive, answer, prevalence)}
+        for way, answer in answers.items()
     ]
     whole = pd.DataFrame(rows).assign(split=split, rule=[None, rule.description])
     shown = whole[["decided_by", *(key for key in whole if key.partition("_")[0] in SCREENING)]]
@@ -73,7 +76,8 @@ def on_test(view: OpenRun, name: str, rule: ScreeningRule) -> None:
         f"This rule ({escape_markdown(rule.description)}) says yes where the group's probability "
         f"is {rule.probability:.3g} or more. `evaluate` and `predict` apply it with `--rule`."
     )
-    if patients := _scores(view, "test", rule, f"With “{name}”"):
+    said = rule.decide(predictions(view, "test").logits)
+    if patients := _scores(view, "test", rule, f"With “{name}”", said):
         st.caption(str(patients))
 
 
@@ -99,18 +103,19 @@ def ask(view: OpenRun) -> None:
         )
         with st.container(width=210):
             prevalence_input(view)
-    curve, goal = Curve(predictions(view, "val"), view.positive), _goal(aim, step, confidence)
-    rule = curve.rule(goal, view.names)
+    curve = Curve.of(view.dataset, predictions(view, "val"), view.positive)
+    goal = _goal(aim, step, confidence)
+    rule, said = curve.rule(goal, view.names), curve.cross_fitted(goal)
     prevalence = view.questions.prevalence or float(curve.own.mean())
     show(
         operating_point(curve, _stops(curve, aim, confidence), prevalence),
         f"operating point for {aim}",
-        "Drag the point, or move it with the arrow keys. These are the validation images that the "
-        f"threshold is fitted to, so they flatter it. {goal.caveat}",
+        "Drag the point along the validation images' curve, or move it with the arrow keys. "
+        f"{CROSS_FITTED} {goal.caveat}",
         frame=field,
         opens_at=step,
     )
     offer_saving(view, rule)
-    _scores(view, "val", rule, "This point, where it was fitted")
-    say_crossings(view, "val", rule)
+    _scores(view, "val", rule, "This point, on validation", said)
+    say_crossings(view, "val", rule, said)
     note_images(view, "val")

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import streamlit as st
 
-from aoc_app.analysis.rules.crossings import crossings_text
+from aoc_app.analysis.rules.crossings import added_crossings
 from aoc_app.analysis.scores.intervals import Predictions, scored_predictions
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
@@ -32,9 +33,9 @@ def note_images(view: OpenRun, split: str) -> None:
     images_note(images, [escape_markdown(note) for note in images.notes])
 
 
-def say_crossings(view: OpenRun, split: str, rule: AnyRule) -> None:
-    if text := crossings_text(rule, predictions(view, split), view.positive):
-        st.caption(text)
+def say_crossings(view: OpenRun, split: str, rule: AnyRule, said: np.ndarray | None = None) -> None:
+    if added := added_crossings(rule, predictions(view, split), view.positive, said):
+        st.caption(str(added))
 
 
 def _store(action: Callable[[], None], shown: str | None) -> None:

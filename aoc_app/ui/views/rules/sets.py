@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from aoc_app.analysis.rules.sets import fit_sets, luck_note, too_few_notes
+from aoc_app.analysis.rules.sets import cross_fitted_sets, fit_sets, luck_note, too_few_notes
+from aoc_app.analysis.scores.cross_fitting import CROSS_FITTED
 from aoc_app.analysis.scores.sets import ASSUMPTION, coverage_table, deferral_text, set_scores
 from aoc_app.figures.rules.sets import coverage_and_sizes
-from aoc_app.rules import SetRule
+from aoc_app.rules import SetRule, Sets
 from aoc_app.ui import controls, downloads
 from aoc_app.ui.selection import OpenRun
 from aoc_app.ui.state import Field
@@ -17,8 +18,10 @@ class _State:
     coverage = Field(float, 0.9)
 
 
-def _scores(view: OpenRun, split: str, rule: SetRule, reading: str) -> None:
-    scores = set_scores(rule, predictions(view, split))
+def _scores(
+    view: OpenRun, split: str, rule: SetRule, reading: str, sets: Sets | None = None
+) -> None:
+    scores = set_scores(rule, predictions(view, split), sets)
     show(coverage_and_sizes(scores, view.names), f"{split} sets", reading)
     table = coverage_table(scores, view.names).assign(split=split, rule=rule.description)
     downloads.table(f"{split} coverage", table, latex=True)
@@ -43,11 +46,8 @@ def ask(view: OpenRun) -> None:
     rule = fit_sets(held, coverage)
     if notes := too_few_notes(rule, held, view.names):
         st.warning(escape_markdown(" ".join(notes)))
-    reading = (
-        "The sets are fitted to these validation images, so here every class reaches its coverage."
-    )
-    luck = escape_markdown(luck_note(rule, held, view.names))
-    _scores(view, "val", rule, f"{reading} {ASSUMPTION} {luck}")
+    sets, luck = cross_fitted_sets(rule, held), escape_markdown(luck_note(rule, held, view.names))
+    _scores(view, "val", rule, f"On validation. {CROSS_FITTED} {ASSUMPTION} {luck}", sets)
     offer_saving(view, rule)
-    say_crossings(view, "val", rule)
+    say_crossings(view, "val", rule, sets)
     note_images(view, "val")
