@@ -60,12 +60,12 @@ def _steps(view: OpenRun) -> Steps:
     """Each step is off until the user asks for it."""
     first, second, third, fourth = st.columns(4, vertical_alignment="bottom")
     with first:
-        calibrate = controls.toggle(
-            "Temperature scaling",
-            _State.calibrate,
-            help="It changes the confidence. On its own it changes no prediction.",
-        )
+        c = controls.select_class("Favour a class", view.names, _State.favour, placeholder="None")
     with second:
+        recall = controls.slider(
+            "Reach this recall", 0.0, 1.0, _State.recall, step=0.05, disabled=c is None
+        )
+    with third:
         correction = controls.slider(
             "Prior correction",
             0.0,
@@ -74,11 +74,11 @@ def _steps(view: OpenRun) -> Steps:
             step=0.05,
             help="At 1 the training frequencies are divided out.",
         )
-    with third:
-        c = controls.select_class("Favour a class", view.names, _State.favour, placeholder="None")
     with fourth:
-        recall = controls.slider(
-            "Reach this recall", 0.0, 1.0, _State.recall, step=0.05, disabled=c is None
+        calibrate = controls.toggle(
+            "Temperature scaling",
+            _State.calibrate,
+            help="It changes the confidence. On its own it changes no prediction.",
         )
     return Steps(calibrate, correction, None if c is None else (c, recall))
 
@@ -105,7 +105,7 @@ def _reading(rule: Rule, effect: RuleEffect) -> str:
         f"changes {effect.changed:,} predictions. "
         f"Accuracy goes from {effect.before['accuracy']:.3f} to "
         f"{effect.after['accuracy']:.3f}, and the calibration gap from {gap_before:.3f} to "
-        f"{gap_after:.3f}. {escape_markdown(effect.cost)} {CROSS_FITTED}"
+        f"{gap_after:.3f}. {escape_markdown(effect.cost)}"
     )
 
 
@@ -139,6 +139,8 @@ def ask(view: OpenRun) -> None:
         show(picture, "confusion under the rule", _reading(rule, effect))
     with right:
         _by_class(effect)
+        if steps.target or steps.calibrate:
+            st.caption(CROSS_FITTED)
         note_images(view, "val")
         if rule.changes_logits:
             say_crossings(view, "val", rule, ruled.argmax(1))

@@ -35,7 +35,7 @@ def on_test(view: OpenRun, name: str, rule: SetRule) -> None:
 
 def ask(view: OpenRun) -> None:
     coverage = controls.slider(
-        "The share of each class's images whose set must hold it",
+        "Each image gets a set of classes. How often must it hold the true one?",
         0.5,
         0.99,
         _State.coverage,
