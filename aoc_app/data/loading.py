@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,12 @@ def at_size(dataset: Dataset, size: int, hidden: bool = False) -> Dataset:
             (draft / store.PATIENTS).write_text("".join(patients + "\n"), "ascii")
         # Under its own name, so that the name of the first stays that of one dataset.
         sized = replace(info, name=f"{info.name}-{size}px", source="", **read[0])
-        fields = {"info": sized, "crc": read[1], "identity": key, "location": str(root)}
+        fields: dict[str, Any] = {
+            "info": sized,
+            "crc": read[1],
+            "identity": key,
+            "location": str(root),
+        }
         described = replace(found, **fields, fingerprint="", masks=0, corrected=False)
         return open_stored(store.publish(draft, described, hidden))
 

@@ -37,7 +37,7 @@ def _look_alike(ours: Dataset, split: str, theirs: Dataset, places: list[Place])
 
     def outline(image: np.ndarray) -> np.ndarray:
         grey = Image.fromarray(thumbnails(image[None], 28)[0].mean(-1))
-        return np.ravel(grey.resize((14, 14), Image.Resampling.BOX))
+        return np.asarray(grey.resize((14, 14), Image.Resampling.BOX)).ravel()
 
     rows = np.unique(np.linspace(0, len(places) - 1, _COMPARED).astype(int))
     a = np.stack([outline(ours[split].images[row]) for row in rows])
