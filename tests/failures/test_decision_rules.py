@@ -162,6 +162,7 @@ def test_picking_a_class_keeps_the_recall(own_run):
 @pytest.mark.slow
 def test_retraining_starts_from_the_open_run(own_run):
     write_record(own_run.folder, replace(own_run.record, thinned={"class 2": 0.5}))
-    [link] = opened("failures", run=own_run.name, tab="Mend").get("page_link")
+    links = opened("failures", run=own_run.name, tab="Mend").get("page_link")
+    [link] = [link for link in links if "retrain" in link.proto.label]
     command = opened("train", **dict(parse_qsl(link.proto.query_string))).code[0].value
     assert "--remedy logit-adjustment" in command and "--thin 'class 2=0.5'" in command
