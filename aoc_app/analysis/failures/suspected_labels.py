@@ -13,6 +13,7 @@ from aoc_app.core.arrays import Labels, Logits
 from aoc_app.metrics import softmax
 
 _COMPETENT = 0.85  # the AUC between two classes from which a model has a say on their labels
+_AS_SURE = 0.9  # a mislabelled image is an ordinary one, so it is as often just under the mean
 _AGREEING = 0.75  # of the other models, and so all of them if there are up to three
 
 Marks = Bool[np.ndarray, " image"]
@@ -42,8 +43,8 @@ def vote(
 def suspected_labels(
     logits: Logits, labels: Labels, others: Sequence[Logits] = ()
 ) -> Int[np.ndarray, " row"]:
-    """Mistakes on which the model is surer than it usually is of that class, the worst first. They
-    must remain without the classes' offsets, and other models' logits must agree.
+    """Mistakes on which the model is about as sure as it usually is of that class, the worst first.
+    They must remain without the classes' offsets, and other models' logits must agree.
 
     The threshold is that of confident learning (Northcutt et al., 2021).
     """
@@ -51,7 +52,7 @@ def suspected_labels(
     if not (mistaken := (said := table["predicted"].to_numpy()) != labels).any():
         return np.empty(0, int)
     usual = pd.Series(probabilities[np.arange(len(labels)), labels]).groupby(labels).mean()
-    suspect = (table["confidence"] >= table["predicted"].map(usual)).to_numpy()
+    suspect = (table["confidence"] >= _AS_SURE * table["predicted"].map(usual)).to_numpy()
     suspect = suspect & in_minority(mistaken, labels)
     suspect &= without_offsets(logits, labels).argmax(1) != labels
     votes = np.full((len(others), len(labels)), np.nan)

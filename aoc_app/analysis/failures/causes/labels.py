@@ -19,6 +19,7 @@ from scipy import special, stats
 from aoc_app.analysis.failures.causes.base import (
     DECISIVE,
     DIFFERENT,
+    FEW,
     LEVEL,
     SEPARATED,
     TELLING,
@@ -122,6 +123,8 @@ class WrongLabels(Cause):
             ("Although it was trained on them, the model", seen.fitted),
             ("On images that it was not fitted to, a linear model of the pixels", seen.probe),
         ]:
+            if sample is seen.fitted and case.training_images <= FEW:
+                continue  # what it gets wrong among so few, it has not learned
             own, said = sample.labels == case.c, sample.predicted == case.c
             partners = np.r_[sample.predicted[own & ~said], sample.labels[said & ~own]]
             if len(exchanged := np.bincount(partners)):
