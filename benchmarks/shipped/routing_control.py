@@ -1,6 +1,6 @@
 """Rewrites checkpoints/routing_control.csv: AOC-Caps on Phantoms, with and without routing.
 
-aoc-caps train --dataset phantoms --epochs 20 --skip-test --iterations I --seed S
+aoc-caps train --dataset phantoms --optimizer adamw --epochs 20 --skip-test --iterations I --seed S
 python benchmarks/shipped/routing_control.py RUN...
 """
 
