@@ -74,6 +74,7 @@ SCENES: dict[str, Scene] = {
     "house and strays": [*_crooked(whole("house", 14, 22, -10)), *_STRAYS],
     "small house": whole("house", 22, 26),
     "house and a stray": [*whole("house", 22, 26), part("drop", 41, 8, 100)],
+    "four blocks": [part("block", x, y, 0) for x in (12, 36) for y in (12, 36)],
     "turned boat": whole("boat", 24, 24, 150),
     "boat and strays": [
         *whole("boat", 21, 27, 150),

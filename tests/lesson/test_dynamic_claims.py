@@ -8,6 +8,7 @@ import pytest
 
 from aoc_app import load_run
 from aoc_app.core.settings import RECIPES
+from aoc_app.data.shapes.geometry import OBJECTS
 from aoc_app.inference.logits import trace_image
 from aoc_app.lesson.chapters.dynamic import EPOCHS, VARIANTS, data, figures, rerun
 from aoc_app.lesson.comparison import dynamic_routing, false_objects
@@ -24,7 +25,7 @@ CLAIMS = Claims(
     [
         "Each part votes", "The older dynamic", "A coloured arrow", "An arrow fades", "Round 4: ",
         "Each ghost is", "The dashed ring", "A bar is", "Lines join", "A fair contest", "A dot is",
-        "So short a run",
+        "So short a run", "Suppose that",
     ],
 )  # fmt: skip
 checks = CLAIMS.checks
@@ -103,7 +104,7 @@ def test_dynamic_routing_makes_a_fish_of_one_stray():
     assert load_run(RUNS["capsules"]).model.objects.routing.description.kind == "em"
 
 
-@checks("The AOC-Caps paper did", "We reran one", "Dynamic routing leads", "Our rerun used")
+@checks("The AOC-Caps paper did", "We reran one", "No: dynamic routing leads", "Our rerun used")
 def test_the_paper_has_em_ahead_and_the_rerun_has_not():
     quoted = data()["claim"]["quoted"]
     assert len(quoted) == 7 and all(row["em"] > row["dynamic"] for row in quoted)
@@ -112,5 +113,15 @@ def test_the_paper_has_em_ahead_and_the_rerun_has_not():
     (gap,) = [each for each in gaps if each.epochs == EPOCHS]
     assert gap.high < 0 and figures()["lead"] == pytest.approx(-100 * gap.mean)
     assert not rerun("official").any(axis=None)
+
+
+@checks("Dynamic routing asks", "EM asks", "Dynamic routing sees", "The blocks’ votes", "EM sees")
+def test_only_dynamic_routing_makes_objects_of_four_blocks():
+    found = dynamic(blocks := scene_of(5, "Four blocks"))
+    seen = np.flatnonzero(found.presence[-1] > 0.5)
+    assert [list(OBJECTS)[j] for j in seen] == ["house", "flower"] and active(blocks) == []
+    apart = np.ptp(found.votes[:, HOUSE], axis=0)
+    assert apart[[2, 5]].min() > 5 * apart[[0, 1, 3, 4]].max()  # places, against angle and size
+    assert routed(blocks).spread[0, HOUSE] > 2 * routed(scene_of(5)).spread[0, HOUSE]
     last = CLAIMS.words.steps[-1]
     assert last.choices[last.right] == "Dynamic"

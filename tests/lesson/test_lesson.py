@@ -22,7 +22,8 @@ def test_the_built_copy_is_current_small_and_self_contained(command, tmp_path):
     current = page == (DOCS / "lesson.html").read_text(encoding="utf-8")
     assert current, "run benchmarks/lesson.py"
     assert len(page.encode()) < 3_000_000
-    assert set(re.findall(r"https?://[^\"']+", page)) == {"http://www.w3.org/2000/svg"}
+    namespace, link_to_the_app = "http://www.w3.org/2000/svg", "http://localhost:8501/"
+    assert set(re.findall(r"https?://[^\"']+", page)) == {namespace, link_to_the_app}
 
 
 @pytest.mark.slow

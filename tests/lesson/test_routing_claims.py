@@ -31,7 +31,7 @@ MEASURED = stored()
 NO_CLAIM = [
     "The next step", "Drag ", "A bar is", "A unit in a CNN", "A capsule gives", "“What is it",
     "That guess is", "The ghost is the object", "Click ", "Now all four", "Each ghost has",
-    "The white house is", "The spread is how", "Routing has to", "An object’s presence is",
+    "The white house is", "Its spread is how", "Routing has to", "An object’s presence is",
     "Then the M-step runs", "The two steps take", "That is a parse tree", "A line is as",
     "Objects with an activation", "The lines show", "Each bar is", "Do not count", "A capsule is",
     "White is their mean", "Result: ", "Round 3: ", "An arrow is", "A chest X-ray", "The outline",
@@ -102,7 +102,7 @@ def test_every_sentence_is_checked_or_claims_nothing():
     CLAIMS.assert_complete()
 
 
-@checks("Two small networks", "In all of them", "One is an ordinary", "The control is the same")
+@checks("Two small networks", "In all their pictures", "One is an ordinary", "The control, ")
 @checks("They were taught", "This is the lesson’s network")
 def test_the_three_networks_were_trained_alike():
     records = [run(role).record for role in RUNS]
@@ -169,7 +169,7 @@ def test_votes_agree_for_the_house_alone_and_not_once_it_is_scrambled():
     assert MEASURED["capsules"]["scrambled_rejected"] > 0.9
 
 
-@checks("Stray parts vote too", "EM routing finds out", "At first each part", "In the M-step")
+@checks("Stray parts vote too", "EM routing (expectation", "At first each part", "In the M-step")
 @checks("It moves onto the real", "With equal shares", "Round 1: ", "The M-step averages")
 def test_strays_pull_the_first_mean_away():
     among, alone = routed(scene_of(5)), routed(scene_of(5)[:4])
@@ -182,7 +182,7 @@ def test_strays_pull_the_first_mean_away():
     assert alone.spread[0, HOUSE] < among.spread[0, HOUSE] / 2
 
 
-@checks("Its mass is how much", "The activation is high only", "Its mass grows")
+@checks("Its mass is the sum", "The activation is high only", "Its mass grows")
 @checks("Its spread falls", "Few votes may agree")
 def test_the_house_switches_on_as_its_mass_grows():
     found = routed(scene_of(6))
@@ -238,7 +238,8 @@ def test_the_control_knows_a_turned_boat_but_fails_among_strays_and_on_two():
 
 
 @checks(
-    "AOC-Caps has three",
+    "AOC-Caps, a published",
+    "We trained it by two",
     "But nobody tells",
     "Amber marks",
     "On Phantoms, drawn",

@@ -23,13 +23,14 @@ from tests.lesson.skin import PHOTOGRAPHS, model, trace, with_dot, with_patch
 OCTAVE = Claims("octave", [
     "The names come from", "A blur takes away", "So it should disturb", "A map is bright",
     "Each has its own scale", "A bar is", "Both branches, before", "A clinic’s camera",
+    "A melanoma is",
 ])  # fmt: skip
 CBAM = Claims("cbam", [
     "A tick is", "The same block’s", "It is tempting", "That can be tested", "If the open places",
     "The dotted quarter", "You can force", "The spatial gates of both",
 ])  # fmt: skip
 LESION = Claims("lesion", [
-    "The first chapter ended", "Region capsules are built", "Beside them is", "A dot is",
+    "In the first chapter", "Region capsules are built", "Beside them is", "A dot is",
     "So the bars make", "Each region’s evidence for", "Suppose a doctor", "The lesion itself",
     "A bar is",
 ])  # fmt: skip
@@ -184,9 +185,8 @@ def test_hiding_the_shut_places_changes_more():
     assert np.median([spearmanr(*pair).statistic for pair in pairs]) < -0.5
 
 
-@CBAM.checks(
-    "Here are all four", "Three are nearly", "Flat.", "Validation accuracy", "Later layers"
-)
+@CBAM.checks("Here are the spatial", "Three are nearly", "Flat.", "Validation accuracy")
+@CBAM.checks("Later layers", "Even shut gates")
 def test_flat_gates_do_no_harm():
     spans = {name: gate["most"] - gate["least"] for name, gate in FIGURES["gates"].items()}
     assert [name for name, span in spans.items() if span > 0.2] == [edits.SHOWN_GATE]
@@ -197,12 +197,13 @@ def test_flat_gates_do_no_harm():
         lost = FIGURES["plain"]["accuracy"] - FIGURES["forced"][how]["accuracy"]
         assert lost < 0.005 if how == "flat" else lost > 0.05
     assert (change["flat"] < torch.minimum(change["open"], change["shut"])).all()
+    assert not found.branches[edits.SHOWN_GATE].attended.any() and len(answers(found).unique()) > 1
     step = CBAM.words.steps[3]
     assert step.choices[step.right] == "Flat"
 
 
 @LESION.checks("The parts are", "Routing shares them", "No outline was", "The lesion’s regions")
-@LESION.checks("The dark core", "A position’s pose", "So a region is")
+@LESION.checks("The dark core", "Routing knows a", "A position’s pose", "So a region is")
 def test_a_dark_patch_joins_the_dark_core():
     assert type(model()).with_part_labels is Classifier.with_part_labels  # it takes no outlines
     assert set(audit(load_run(RUN)).regions.object_regions) == set(range(7)) - set(SKIN)
@@ -252,7 +253,7 @@ def test_painting_a_region_over_takes_away_about_its_evidence():
     assert audit(load_run(RUN)).measures["agreement"].value > 0.8
 
 
-@LESION.checks("This line changes", "Every position must")
+@LESION.checks("This line changes", "Every position must", "The ink becomes")
 def test_a_line_of_ink_changes_answers():
     photo, step = opening(LESION, 4), LESION.words.steps[3]
     inked = trace(edits.inked(PHOTOGRAPHS, edits.ink_line()))

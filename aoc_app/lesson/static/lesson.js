@@ -2,7 +2,8 @@
 //
 // A chapter is what `createChapter(data)` of its `chapter.js` returns:
 //   fields(step)             the step's state, as fields of address.js by name
-//   draw(context)            { stage, panel, tools }, as markup, and maybe a `caption`
+//   draw(context)            { stage, panel, tools }, as markup; maybe a `caption`, and the
+//                            `height` of a panel that is shorter than the stage
 //   actions                  by name, each (context, value), for the buttons of controls.js
 //   drag(context, start)     a function that follows the pointer on the stage, or null
 //   key(context, event)      true if it has used the key
@@ -15,6 +16,7 @@ import { button } from "./controls.js";
 import { PANEL, STAGE } from "./marks.js";
 import { morph } from "./morph.js";
 import { createPlayer } from "./player.js";
+import { createSight } from "./sight.js";
 import { credits, navigation, pageLink, task } from "./words.js";
 import { copyPicture, create, save } from "../../figures/save.js";
 
@@ -36,6 +38,7 @@ export function mountLesson(root, course, makers, { inApp = false, playground = 
     return /^(chapter|step|[A-Za-z]+(-[a-z]+)?\d+)$/.test(key);
   });
   const player = createPlayer((frame) => update({ frame }), draw);
+  const sight = createSight(stage, panel);
   const made = {};
   let at, step, chapter, fields, state, caption, saving, follow;
 
@@ -46,6 +49,10 @@ export function mountLesson(root, course, makers, { inApp = false, playground = 
     const name = focused?.dataset?.focus;
     const drawn = chapter.draw(context());
     caption = drawn.caption ?? step.frames[state.frame] ?? step.caption;
+    const { height = PANEL.height } = drawn;
+    root.style.setProperty("--tall", height);
+    root.classList.toggle("short", height < PANEL.height);
+    panel.setAttribute("viewBox", `0 0 ${PANEL.width} ${height}`);
     morph(stage, drawn.stage);
     morph(panel, drawn.panel);
     morph(find(".tools"), (drawn.tools ?? "") + button("reset", "Reset"));
@@ -157,6 +164,7 @@ export function mountLesson(root, course, makers, { inApp = false, playground = 
     const pressed = target.closest("[data-act], [data-set]");
     if (!pressed) return;
     const { act, set, value } = pressed.dataset;
+    if (pressed.closest(".stage, .tools")) sight.reveal();
     if (set) update({ [set]: Number(value) });
     else if (chapter.actions?.[act]) chapter.actions[act](context(), Number(value));
     else actions[act](Number(value), pressed);
@@ -194,6 +202,7 @@ export function mountLesson(root, course, makers, { inApp = false, playground = 
     if (!follow) return;
     event.preventDefault();
     takeKeys();
+    sight.lift();
     stage.setPointerCapture(event.pointerId);
   });
   // A finger scrolls the page, unless it has taken hold of something.
@@ -201,13 +210,19 @@ export function mountLesson(root, course, makers, { inApp = false, playground = 
     listen(stage, type, (event) => follow && event.preventDefault(), { passive: false });
   }
   listen(stage, "pointermove", (event) => follow?.(onStage(event)));
-  for (const type of ["pointerup", "pointercancel"]) listen(stage, type, () => (follow = null));
+  listen(root, "pointerdown", ({ target }) => target.matches("input") && sight.lift());
+  for (const type of ["pointerup", "pointercancel"]) {
+    listen(root, type, ({ target }) => {
+      if (target.matches("input")) takeKeys();
+      if (follow || target.matches("input")) sight.reveal();
+      follow = null;
+    });
+  }
   listen(root, "click", press);
   listen(root, "input", ({ target }) => {
     if (target.dataset.input) update({ [target.dataset.input]: Number(target.value) });
   });
   listen(root, "change", ({ target }) => target.matches("select") && goTo(Number(target.value)));
-  listen(root, "pointerup", ({ target }) => target.matches("input") && takeKeys());
   listen(window, "keydown", onKey);
   listen(window, "pointerdown", saveNow, { capture: true }); // it may be on a link that leaves
   const path = location.pathname;
@@ -218,7 +233,6 @@ export function mountLesson(root, course, makers, { inApp = false, playground = 
   });
 
   stage.setAttribute("viewBox", `0 0 ${STAGE} ${STAGE}`);
-  panel.setAttribute("viewBox", `0 0 ${PANEL.width} ${PANEL.height}`);
   for (const nav of root.querySelectorAll("nav")) nav.hidden = playground;
   find(".credits").innerHTML = credits(chapters);
   address.resume(chapters[0].name);

@@ -36,7 +36,7 @@ export function label(x, y, text, anchor = "start", look = {}) {
 
 export const heading = (x, y, text, anchor) => label(x, y, text, anchor, { font_weight: 600 });
 export const note = (x, y, text, anchor) => {
-  return label(x, y, text, anchor, { font_size: 14, opacity: 0.75 });
+  return label(x, y, text, anchor, { font_size: 15, opacity: 0.75 });
 };
 export const box = (x, y, width, height, look) => tag("rect", { x, y, width, height, ...look });
 export const rule = (x1, y1, x2, y2, look = { stroke: INK, opacity: 0.25 }) => {
@@ -69,7 +69,8 @@ export function pixelImage(pixels, x, y, side) {
   const size = Math.sqrt(pixels.length / 3);
   const image = new ImageData(size, size);
   image.data.fill(255);
-  pixels.forEach((byte, i) => (image.data[i + Math.floor(i / 3)] = byte));
+  const { data } = image;
+  for (let i = 0; i < pixels.length; i++) data[i + Math.floor(i / 3)] = pixels[i];
   const canvas = Object.assign(document.createElement("canvas"), { width: size, height: size });
   canvas.getContext("2d", { willReadFrequently: true }).putImageData(image, 0, 0);
   const href = canvas.toDataURL();

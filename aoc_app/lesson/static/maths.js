@@ -7,6 +7,12 @@ export const sigmoid = (x) => 1 / (1 + Math.exp(-x));
 export const radians = (degrees) => (degrees * Math.PI) / 180;
 export const degrees = (y, x) => (Math.atan2(y, x) * 180) / Math.PI;
 
+export function dot(a, b) {
+  let total = 0;
+  for (let i = 0; i < a.length; i++) total += a[i] * b[i];
+  return total;
+}
+
 export function softmax(scores) {
   const largest = Math.max(...scores);
   const powers = scores.map((score) => Math.exp(score - largest));
@@ -14,8 +20,15 @@ export function softmax(scores) {
   return powers.map((power) => power / total);
 }
 
-/** Bytes from base64. */
-export const bytesOf = (text) => Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+/** Bytes from base64. A loop is many times faster than `Uint8Array.from`. */
+export function bytesOf(text) {
+  const letters = atob(text);
+  const bytes = new Uint8Array(letters.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i);
+  return bytes;
+}
+
+export const floatsOf = (text) => new Float32Array(bytesOf(text).buffer);
 
 /** The function that takes `from` to `to`, each a pair of ends. */
 export const linear = (from, to) => (value) => mix(...to, (value - from[0]) / (from[1] - from[0]));

@@ -3,6 +3,8 @@
 import { button, options } from "./controls.js";
 import { each, tag } from "./marks.js";
 
+const APP = "http://localhost:8501/"; // where `aoc-caps app` serves by default
+
 /** `places` lists every { chapter, step, number } in order, and a button's value indexes it. */
 export function navigation(places, at) {
   const { chapter } = places[at];
@@ -73,10 +75,10 @@ function pageAddress({ address }) {
   return `${path}?${keys}`;
 }
 
-/** Only the app can open its own pages, so a file names the page. */
+/** A file cannot tell whether the app is running, so its link opens in another tab. */
 export function pageLink({ page }, inApp) {
-  const name = inApp ? tag("a", { href: pageAddress(page) }, page.name) : tag("b", {}, page.name);
-  return `${inApp ? "Open" : "In the app, open"} ${name} ${page.purpose}`;
+  const link = inApp ? { href: pageAddress(page) } : { href: APP + page.address, target: "_blank" };
+  return `${inApp ? "Open" : "With the app running, open"} ${tag("a", link, page.name)} ${page.purpose}`;
 }
 
 export function credits(chapters) {

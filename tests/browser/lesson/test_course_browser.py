@@ -99,5 +99,7 @@ def test_a_dragged_threshold_counts_as_scikit_learn_does(offline, file):
     shown = offline.locator(".stage text").all_text_contents()[-4:]
     counts = [int(text.split()[1]) for text in shown]
     assert counts == [missed, hits, cleared, alarms]
+    link = offline.get_by_role("link", name="Failures")
+    expect(link).to_have_attribute("href", "http://localhost:8501/failures?tab=Mend")
     button(offline, "Credits").click()
     expect(offline.get_by_role("dialog")).to_contain_text("non-commercial")

@@ -174,22 +174,33 @@ def test_the_knob_the_keyboard_and_the_buttons(offline, file):
     expect(offline.locator("[data-part]")).to_have_count(1)
 
 
-def test_a_finger_drags_a_part_and_elsewhere_scrolls(browser, file):
-    def swipe(*places):
-        points = [[dict(zip("xy", at(page, *place), strict=True))] for place in places]
-        kinds = ["touchStart", *["touchMove"] * (len(places) - 1), "touchEnd"]
-        for kind, touching in zip(kinds, [*points, []], strict=True):
-            cdp.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touching})
+def test_a_finger_drags_a_part_with_its_result_in_sight_and_elsewhere_scrolls(browser, file):
+    def touch(kind, *places):
+        points = [dict(zip("xy", at(page, *place), strict=True)) for place in places]
+        cdp.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+
+    def hold(first, *others):
+        touch("Start", first)
+        for place in others:
+            touch("Move", place)
 
     with browser.new_context(viewport=PHONE, has_touch=True, offline=True) as context:
         page = context.new_page()
         page.goto(f"{file}#step=2&scene2=1_30_30_0_1.1")
-        cdp = context.new_cdp_session(page)
-        swipe((30, 30), (20, 20), (10, 10))
+        cdp, panel = context.new_cdp_session(page), page.locator(".panel")
+        expect(panel).not_to_be_in_viewport(ratio=0.5)
+        hold((30, 30), (20, 20), (10, 10))
         page.wait_for_url("**scene2=1_10_10_*")
+        expect(panel).to_be_in_viewport(ratio=0.99)
         assert page.evaluate("scrollY") == 0
-        swipe((40, 40), (40, 25), (40, 10))
-        page.wait_for_function("scrollY > 20")
+        touch("End")
+        top = "document.querySelector('.stage').getBoundingClientRect().top"
+        page.wait_for_function(f"{top} < 9")
+        expect(panel).to_be_in_viewport(ratio=0.99)
+        scrolled = page.evaluate("scrollY")
+        hold((40, 10), (40, 25), (40, 40))
+        touch("End")
+        page.wait_for_function(f"scrollY < {scrolled - 20}")
 
 
 def test_the_steps_survive_a_damaged_empty_or_crowded_scene(offline, file):

@@ -115,17 +115,17 @@ def test_the_switches_and_a_click_on_a_region_reach_the_network(offline, file):
     gate = trace(first).branches["high2"].spatial_attention
     for step, name, logits in [
         ("octave&step=3", "Low→high", trace(first, off=["low_to_high"]).logits),
-        (
-            "cbam&step=2",
-            "Maximum map",
-            trace(first, gating={"high2": {"withoutMean": True}}).logits,
-        ),
         ("cbam&step=3", "Most shut", trace(edits.without_quarter(first, gate, "shut")).logits),
         ("cbam&step=4", "Open", trace(first, **SWITCHES[4]).logits),
     ]:
         offline.goto(f"{file}#chapter={step}")
         button(offline.locator(".tools"), name).click()
         shows(offline, logits)
+
+    offline.goto(f"{file}#chapter=cbam&step=2")
+    button(offline.locator(".tools"), "Maximum map").click()
+    gate = trace(first, gating={"high2": {"withoutMean": True}}).branches["high2"].spatial_attention
+    expect(offline.locator(".panel")).to_contain_text(f"from {gate.min():.2f} to {gate.max():.2f}")
 
     offline.goto(f"{file}#chapter=lesion&step=3")
     offline.mouse.click(*on_photograph(offline, 12, 19))

@@ -7,7 +7,7 @@ import { placed, tag } from "../marks.js";
 import { PHOTO, createSkinChapter } from "../skin/chapter.js";
 import { quarterOf } from "../skin/edits.js";
 import { changeMap, maxOf } from "../skin/maps.js";
-import { GATES, arrow, beliefs, contour, gateScale, heatMap } from "../skin/pictures.js";
+import { GATES, beliefs, contour, flow, gateScale, heatMap } from "../skin/pictures.js";
 import { operation, outlines, rangeOf, tick } from "../skin/pictures.js";
 
 const SHOWN = "high2"; // the one block whose spatial gate is not nearly flat
@@ -69,14 +69,14 @@ function spatialGate({ state, found }) {
     return (
       heading(x + 65, 10, title, "middle") +
       tag("g", { data_set: key, data_value: 1 - state[key] }, drawn) +
-      arrow(x + 65, 162, toX, 194, { off: !state[key] })
+      flow(x + 65, 162, toX, 194, { off: !state[key] })
     );
   };
   return (
     pooled("mean", meanMap, 45, "Mean map", 160) +
     pooled("max", maxMap, 245, "Maximum map", 260) +
     operation(210, 214, 310, "a 3×3 convolution and a sigmoid") +
-    arrow(210, 233, 210, 257) +
+    flow(210, 233, 210, 257) +
     heatMap(gate, 115, 262, 190, 1, GATES) +
     gateScale(318, 262, 190) +
     heading(210, 468, `The gate: ${rangeOf(gate)}`, "middle")

@@ -1,10 +1,9 @@
 // Dynamic routing, as layers/routing/dynamic.py has it, on the votes that parts-caps casts.
 
-import { softmax, sum } from "../maths.js";
+import { dot, softmax, sum } from "../maths.js";
 
 const ENTRIES = [0, 1, 2, 3, 4, 5]; // of a pose
 
-export const dot = (a, b) => sum(a.map((entry, h) => entry * b[h]));
 export const scaled = (vector, factor) => vector.map((entry) => entry * factor);
 export const weightedSum = (vectors, weights) => {
   return ENTRIES.map((h) => sum(vectors.map((vector, i) => weights[i] * vector[h])));

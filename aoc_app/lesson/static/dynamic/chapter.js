@@ -16,7 +16,7 @@ export function createChapter(data) {
   const tools = {
     add: ({ state }) => editor.addTools(state),
     player: (view) => player(view, "Round", view.step.frames.map((_, round) => round + 1)),
-    routing: ({ state }) => group("Draw", options(state, "em", ["dynamic", "EM"])),
+    routing: ({ state }) => group("Lines:", options(state, "em", ["dynamic", "EM"])),
   };
   return {
     ...editor,
@@ -33,6 +33,7 @@ export function createChapter(data) {
         return {
           stage: quoted(data.claim),
           panel: rerun(data.claim, state.rerun || state.answer),
+          height: 280,
           tools: toggle(state, "rerun", "Show our rerun"),
         };
       }
@@ -42,6 +43,7 @@ export function createChapter(data) {
       return {
         stage: drawStage({ ...view, found: ofDynamic ? view.dynamic : view.found, least: 0.5 }),
         panel: PANELS[step.show.panel](view),
+        height: step.show.panel === "presences" ? 230 : undefined,
         tools: editor.presetTools(step.show) + each(step.show.tools, (name) => tools[name](view)),
       };
     },

@@ -2,11 +2,11 @@
 
 import { ACCENT, INK, ORANGE, PANEL, arrow, bar, box, each, fixed, heading } from "../marks.js";
 import { label, note, rgb, rule, tag } from "../marks.js";
-import { mix } from "../maths.js";
+import { dot, mix } from "../maths.js";
 import { activationBars } from "../routing/panels.js";
 import { objectIcon, partColour } from "../routing/shapes.js";
 import { spreadRing, voteArrows } from "../routing/stage.js";
-import { dot, scaled, weightedSum } from "./agreement.js";
+import { scaled, weightedSum } from "./agreement.js";
 
 const [HOUSE, FISH] = [0, 2];
 const UNIT = 42; // of an arrow of length one

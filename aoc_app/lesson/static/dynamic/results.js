@@ -4,6 +4,7 @@ import { ACCENT, BOLD, INK, ORANGE, box, each, heading, label, note } from "../m
 import { percent, rule, tag } from "../marks.js";
 import { linear } from "../maths.js";
 
+const LARGE = { font_size: 18 };
 const TICKS = [0.7, 0.8, 0.9, 1];
 
 /** A row for each of `rows`, which are { name, dynamic, em }, with a dot for each accuracy. */
@@ -15,7 +16,7 @@ function pairs(rows, left, right, size) {
     label(left, 72, "● dynamic", "start", { ...BOLD, fill: ORANGE, font_size: size }) +
     label(left + 7.5 * size, 72, "● EM", "start", { ...BOLD, fill: ACCENT, font_size: size }) +
     each(TICKS, (tick) => {
-      const text = label(x(tick), bottom + 16, percent(tick), "middle", { font_size: size - 2 });
+      const text = label(x(tick), bottom + 16, percent(tick), "middle", { font_size: size });
       return rule(x(tick), 96, x(tick), bottom, { stroke: INK, opacity: 0.15 }) + text;
     }) +
     each(rows, ({ name, dynamic, em }, k) => {
@@ -32,9 +33,9 @@ function pairs(rows, left, right, size) {
 
 export function quoted({ quoted: rows }) {
   return (
-    heading(0, 12, "Quoted from the paper") +
-    note(0, 36, "Test accuracy on seven sets of medical images") +
-    pairs(rows, 176, 450, 17)
+    label(0, 12, "Quoted from the paper", "start", { ...LARGE, font_weight: 600 }) +
+    label(0, 38, "Test accuracy on seven sets of medical images", "start", { ...LARGE, opacity: 0.75 }) +
+    pairs(rows, 176, 450, LARGE.font_size)
   );
 }
 

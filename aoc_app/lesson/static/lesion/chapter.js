@@ -44,20 +44,20 @@ function cutOuts({ skin, image, found }) {
   return each(Object.entries(KINDS), ([kind, regions], row) => {
     const top = 24 + 161 * row;
     const tiles = each(regions, (j, column) => {
-      const [x, shares, { name, colour }] = [142 * column, double(found.maps[j]), skin.regions[j]];
+      const [x, shares, { name, colour }] = [[0, 156, 290][column], double(found.maps[j]), skin.regions[j]];
       const kept = changeMap(image, (value, _, at) => mix(0.09, value, shares.values[at]));
       return (
         photograph(kept, x + 2, top, 106) +
         box(x + 2, top, 106, 106, { fill: "none", stroke: colour, stroke_width: 3 }) +
         label(x + 103, top + 94, percent(meanOf(shares.values)), "end", {
-          font_size: 14,
+          font_size: 15,
           fill: "#fff",
           stroke: NIGHT,
           stroke_width: 3,
           paint_order: "stroke",
           ...BOLD,
         }) +
-        label(x, top + 120, name, "start", { font_size: 14 })
+        label(x, top + 120, name, "start", { font_size: 15 })
       );
     });
     return label(0, top - 14, kind, "start", { font_weight: 600 }) + tiles;
@@ -100,7 +100,7 @@ function poseSpace(view) {
   const key = each(used, (j, i) => {
     const [x, y] = [33 + 190 * (i % 2), 412 + 20 * (i >> 1)];
     const { name, colour } = skin.regions[j];
-    return swatch(x, y, colour) + label(x + 11, y, name, "start", { font_size: 14 });
+    return swatch(x, y, colour) + label(x + 11, y, name, "start", { font_size: 15 });
   });
   const plot = box(0, 0, width, height, { fill: NIGHT, rx: 6 }) + ovals + dots;
   const upward = note(

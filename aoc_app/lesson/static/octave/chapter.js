@@ -6,7 +6,7 @@ import { ACCENT, BOLD, INK, ORANGE, box, each, fixed, heading, label, note } fro
 import { percent, tag } from "../marks.js";
 import { createSkinChapter } from "../skin/chapter.js";
 import { changeMap, maxOf, meanOf, medianOf, poolChannels, splitChannels } from "../skin/maps.js";
-import { NIGHT, arrow, beliefs, cells, heatMap } from "../skin/pictures.js";
+import { NIGHT, beliefs, cells, flow, heatMap } from "../skin/pictures.js";
 
 const COLOURS = { high: ORANGE, low: ACCENT };
 const TITLES = { high: "High branch", low: "Low branch" };
@@ -55,8 +55,8 @@ function split(maps, most) {
     heatMap(maps.stem, 168, 0, 84, most(maps.stem)) +
     note(260, 12, "First convolution") +
     note(260, 31, "14×14, 64 channels") +
-    arrow(162, 62, 98, 118) +
-    arrow(258, 62, 322, 118) +
+    flow(162, 62, 98, 118) +
+    flow(258, 62, 322, 118) +
     note(114, 78, "convolve", "end") +
     note(306, 78, "pool, convolve") +
     branch("high", 0) +
@@ -111,8 +111,8 @@ function exchange({ state, found, untouched }) {
     return (
       label(x + 65, 10, TITLES[name], "middle", { ...BOLD, fill: colour }) +
       clickable(key, tile(1, 26) + tile(2, 272)) +
-      arrow(x + 65, 162, x + 65, 266, { off, colour }) +
-      arrow(x + 65, 408, name === "high" ? 170 : 250, 446, { off, colour })
+      flow(x + 65, 162, x + 65, 266, { off, colour }) +
+      flow(x + 65, 408, name === "high" ? 170 : 250, 446, { off, colour })
     );
   };
   const crossing = (key, from, to, source, colour) => {
@@ -123,7 +123,7 @@ function exchange({ state, found, untouched }) {
     });
     return clickable(
       key,
-      grip + arrow(from, 162, to, 266, { off: state[key] || state[source], colour }),
+      grip + flow(from, 162, to, 266, { off: state[key] || state[source], colour }),
     );
   };
   return (

@@ -4,7 +4,8 @@ import { number } from "../address.js";
 import { slider } from "../controls.js";
 import { linear } from "../maths.js";
 import { outcomes } from "./counts.js";
-import { ENDS, PANELS, THRESHOLDS, across, asProbability, crowd, heaps } from "./pictures.js";
+import { ENDS, HEIGHTS, PANELS, THRESHOLDS, across, asProbability } from "./pictures.js";
+import { crowd, heaps } from "./pictures.js";
 
 const PREVALENCES = { min: 1, max: 50, step: 1 }; // in percent
 const within = (start, { min, max, step }) => number(start, min, max, step);
@@ -25,6 +26,7 @@ export function createChapter({ scores }) {
       return {
         stage: isCrowd(step) ? crowd(now) : heaps(scores, state, now),
         panel: PANELS[step.show.panel](scores, now),
+        height: HEIGHTS[step.show.panel],
         tools:
           (isCrowd(step) ? rarity : "") +
           slider(state, "threshold", "Threshold", THRESHOLDS, asProbability(threshold)),

@@ -8,7 +8,7 @@ import { outcomes } from "./counts.js";
 // A column of dots is one step wide, so no threshold cuts through a column.
 export const THRESHOLDS = { min: -12, max: 6.5, step: 0.25 };
 export const ENDS = [14, STAGE - 14];
-const FAINT = 0.45; // a dot that raises no alarm
+const FAINT = 0.55; // a dot that raises no alarm
 const AXIS = 164;
 const LARGE = { font_size: 18 };
 
@@ -46,7 +46,7 @@ export function heaps(scores, { threshold }, now) {
   };
   const ticks = each([0.0001, 0.01, 0.1, 0.5, 0.9, 0.99], (p) => {
     const at = across(Math.log(p / (1 - p)));
-    return label(at, AXIS, `${100 * p}%`, "middle", { opacity: 0.75 });
+    return label(at, AXIS, `${100 * p}%`, "middle", { font_size: 17.5, opacity: 0.75 });
   });
   const grip =
     box(x - 22, 0, 44, STAGE, { fill: "transparent" }) +
@@ -110,16 +110,16 @@ function recallMeter(top, { found, missed, recall }) {
 function accuracy(_, now) {
   const [right, all] = [now.found + now.cleared, now.found + now.cleared + now.missed + now.alarms];
   const sum = `${right} right, of ${count(all)} images`;
-  return meter(40, "Accuracy", now.accuracy, sum, ACCENT) + recallMeter(210, now);
+  return meter(10, "Accuracy", now.accuracy, sum, ACCENT) + recallMeter(130, now);
 }
 
 function precision(_, now) {
   const sum = `${now.found} true, of ${count(now.found + now.alarms)} alarms`;
-  return meter(40, "Precision", now.precision, sum, ACCENT) + recallMeter(210, now);
+  return meter(10, "Precision", now.precision, sum, ACCENT) + recallMeter(130, now);
 }
 
 function trade(scores, now) {
-  const [x, y] = [linear([0, 1], [52, 396]), linear([0, 1], [400, 56])];
+  const [x, y] = [linear([0, 1], [90, 370]), linear([0, 1], [320, 40])];
   const points = [];
   for (let t = THRESHOLDS.min; t <= THRESHOLDS.max; t += THRESHOLDS.step) {
     const { alarmRate, recall } = outcomes(scores, t);
@@ -135,8 +135,8 @@ function trade(scores, now) {
   });
   const dashed = { stroke: INK, stroke_dasharray: "4 4", opacity: 0.5 };
   return (
-    heading(0, 20, `Melanomas found: ${percent(now.recall)}`) +
-    heading(x(1), 452, `Others that raise an alarm: ${percent(now.alarmRate)}`, "end") +
+    heading(0, 12, `Melanomas found: ${percent(now.recall)}`) +
+    heading(x(1), 364, `Others that raise an alarm: ${percent(now.alarmRate)}`, "end") +
     grid +
     rule(x(0), y(0.9), x(1), y(0.9), dashed) +
     note(x(1) - 6, y(0.9) + 14, "9 in 10", "end") +
@@ -146,3 +146,4 @@ function trade(scores, now) {
 }
 
 export const PANELS = { accuracy, trade, precision };
+export const HEIGHTS = { accuracy: 240, trade: 376, precision: 240 };

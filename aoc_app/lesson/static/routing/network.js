@@ -1,61 +1,15 @@
 // parts-caps and small-cnn, from pixels to activations. A test holds them equal to PyTorch.
 // A map is { side, channels, values }, by row, column and channel. Batch norm is folded in.
 
-import { bytesOf, sigmoid, softmax, sum } from "../maths.js";
+import { convolve } from "../convolve.js";
+import { floatsOf, sigmoid, softmax, sum } from "../maths.js";
 
 const logSigmoid = (x) => Math.min(x, 0) - Math.log1p(Math.exp(-Math.abs(x)));
 
 /** A network as lesson/networks.py writes it, with its weights read from base64. */
 export function loadNetwork(stored) {
-  const floats = (text) => new Float32Array(bytesOf(text).buffer);
-  const layers = (list = []) => list.map((layer) => ({ ...layer, weight: floats(layer.weight) }));
+  const layers = (list = []) => list.map((layer) => ({ ...layer, weight: floatsOf(layer.weight) }));
   return { ...stored, detector: layers(stored.detector), top: layers(stored.top) };
-}
-
-function pad({ side, channels, values }, border) {
-  const wide = side + 2 * border;
-  const padded = new Float32Array(wide * wide * channels);
-  for (let y = 0; y < side; y++) {
-    const row = values.subarray(y * side * channels, (y + 1) * side * channels);
-    padded.set(row, ((y + border) * wide + border) * channels);
-  }
-  return padded;
-}
-
-// Four output channels at a time, which share each input that is read.
-export function convolve(map, { weight, bias, kernel, stride, relu }) {
-  const input = pad(map, kernel >> 1);
-  const inputRow = (map.side + kernel - 1) * map.channels;
-  const side = Math.ceil(map.side / stride),
-    channels = bias.length;
-  const run = kernel * map.channels,
-    filter = kernel * run,
-    lowest = relu ? 0 : -Infinity;
-  const values = new Float32Array(side * side * channels);
-  for (let at = 0; at < side * side; at++) {
-    const corner = stride * (Math.floor(at / side) * inputRow + (at % side) * map.channels);
-    for (let out = 0; out < channels; out += 4) {
-      let a = bias[out],
-        b = bias[out + 1],
-        c = bias[out + 2],
-        d = bias[out + 3];
-      for (let row = 0, w = out * filter; row < kernel; row++) {
-        for (let i = corner + row * inputRow, end = i + run; i < end; i++, w++) {
-          const x = input[i];
-          a += x * weight[w];
-          b += x * weight[w + filter];
-          c += x * weight[w + 2 * filter];
-          d += x * weight[w + 3 * filter];
-        }
-      }
-      const to = at * channels + out;
-      values[to] = Math.max(a, lowest);
-      values[to + 1] = Math.max(b, lowest);
-      values[to + 2] = Math.max(c, lowest);
-      values[to + 3] = Math.max(d, lowest);
-    }
-  }
-  return { side, channels, values };
 }
 
 /** The detector's last features, and its five outputs for each cell and part. */

@@ -176,8 +176,8 @@ function allVoters(view) {
 /** The votes' places in pixels, and their mean. The angles are averaged in the same way. */
 function meanTable(view) {
   const { shapes, found, state } = view;
-  const { mean, spread } = iterationAt(view).objects[state.object];
-  const [xs, height] = [[250, 340], rowHeight(found.parts.length, 290, 44)];
+  const { mean } = iterationAt(view).objects[state.object];
+  const [xs, height] = [[250, 340], rowHeight(found.parts.length, 350, 50)];
   const place = (entries) => {
     const { x, y } = inPixels(shapes, entries);
     return [fixed(x, 0), fixed(y, 0)];
@@ -200,9 +200,7 @@ function meanTable(view) {
     }) +
     rule(0, end + 2, PANEL.width, end + 2, { stroke: INK }) +
     label(6, end + 26, "Mean", "start", BOLD) +
-    cells(xs, end + 26, place(mean), BOLD) +
-    label(6, end + 66, "Spread", "start", BOLD) +
-    label(xs[1], end + 66, fixed(spread), "end", BOLD)
+    cells(xs, end + 26, place(mean), BOLD)
   );
 }
 
@@ -334,7 +332,7 @@ function tree(view) {
         note(across(leaves, i), 394, fixed(largest), "middle")
       );
     }) +
-    heading(0, 430, "Parts, with their largest share among these")
+    heading(0, 430, "Parts, with their largest shares")
   );
 }
 

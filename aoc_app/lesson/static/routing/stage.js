@@ -152,9 +152,9 @@ function wholes(view) {
         rule(name.x, name.y, x, y, {}) + tag("circle", { cx: x, cy: y, r: 0.4, fill: WHITE }),
       );
     });
-    const plate = box(name.x - 4.5, name.y - 1.5, 9, 3, { rx: 1.5, fill: WHITE });
+    const plate = box(name.x - 4.8, name.y - 1.6, 9.6, 3.2, { rx: 1.6, fill: WHITE });
     const text = label(name.x, name.y, shapes.objects[j].name, "middle", {
-      font_size: 2,
+      font_size: 2.3,
       fill: "#111",
     });
     return edges + plate + text;

@@ -47,12 +47,10 @@ function remembering() {
 function verdict({ skin, step, state, found, untouched }) {
   const truth = skin.photographs[state.photo].label;
   const line = (y, name, text) => {
-    const look = { font_size: 18 };
-    return (
-      label(0, y, name, "start", { ...look, opacity: 0.75 }) + label(98, y, text, "start", look)
-    );
+    const content = tag("tspan", { fill_opacity: 0.75 }, name) + tag("tspan", { x: "5.4em" }, text);
+    return label(0, y, content, "start", { font_size: 18, class: "verdict" });
   };
-  const diagnosis = line(439, "Diagnosis", skin.classes[truth]);
+  const diagnosis = line(437, "Diagnosis", skin.classes[truth]);
   if (step.show.quiet) return diagnosis;
   const said = found.logits.indexOf(Math.max(...found.logits));
   const [before, belief] = [untouched, found].map(({ beliefs }) => fixed(beliefs[said]));

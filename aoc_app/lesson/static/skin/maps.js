@@ -44,12 +44,6 @@ export function maxOf(values) {
   return most;
 }
 
-export function dot(a, b) {
-  let total = 0;
-  for (let i = 0; i < a.length; i++) total += a[i] * b[i];
-  return total;
-}
-
 /** The lower of the two middle values. */
 export const medianOf = (values) => Float32Array.from(values).sort()[(values.length - 1) >> 1];
 
@@ -79,13 +73,21 @@ export function halve(map, pool) {
 }
 
 /** Twice the side, bilinearly: three parts of the cell itself to one of its nearer neighbour. */
-export function double(map) {
-  return makeMap(2 * map.side, map.channels, (y, x, c) => {
-    const along = (row) => {
-      return 3 * entry(map, row, x >> 1, c) + entry(map, row, (x >> 1) + (x % 2 ? 1 : -1), c);
-    };
-    return (3 * along(y >> 1) + along((y >> 1) + (y % 2 ? 1 : -1))) / 16;
-  });
+export function double({ side, channels, values }) {
+  const nearer = (n) => Math.min(Math.max((n >> 1) + (n % 2 ? 1 : -1), 0), side - 1);
+  const start = (y, x) => (y * side + x) * channels;
+  const doubled = new Float32Array(4 * values.length);
+  for (let y = 0, i = 0; y < 2 * side; y++) {
+    for (let x = 0; x < 2 * side; x++) {
+      const own = start(y >> 1, x >> 1), beside = start(y >> 1, nearer(x));
+      const above = start(nearer(y), x >> 1), across = start(nearer(y), nearer(x));
+      for (let c = 0; c < channels; c++) {
+        const sides = values[beside + c] + values[above + c];
+        doubled[i++] = (9 * values[own + c] + 3 * sides + values[across + c]) / 16;
+      }
+    }
+  }
+  return { side: 2 * side, channels, values: doubled };
 }
 
 /** A weighted mean of each 3×3 block. The three weights serve for rows and for columns. */

@@ -1,15 +1,15 @@
 // Pieces of SVG that the chapters on skin photographs share.
 
-import { ACCENT, BOLD, INK, bar, box, each, fixed, heading, label } from "../marks.js";
+import { ACCENT, BOLD, INK, arrow, bar, box, each, fixed, heading, label } from "../marks.js";
 import { note, pixelImage, rule, tag } from "../marks.js";
-import { clamp, degrees, mix } from "../maths.js";
+import { clamp, mix } from "../maths.js";
 import { entry } from "./maps.js";
 
 export const NIGHT = "#14141e"; // behind bright colours, in both themes
 
 // Colour scales from 0 to 1, after Matplotlib's inferno and viridis.
 // prettier-ignore
-export const FEATURES = [[8, 6, 30], [87, 16, 110], [188, 55, 84], [249, 142, 9], [252, 255, 164]];
+const FEATURES = [[8, 6, 30], [87, 16, 110], [188, 55, 84], [249, 142, 9], [252, 255, 164]];
 // prettier-ignore
 export const GATES = [[40, 4, 66], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 
@@ -55,14 +55,10 @@ export const rangeOf = ({ values }) => {
   return least === most ? `${least} everywhere` : `from ${least} to ${most}`;
 };
 
-/** One that is `off` is dashed and faint. */
-export function arrow(x1, y1, x2, y2, { off = false, colour = INK } = {}) {
-  const transform = `translate(${x2} ${y2}) rotate(${fixed(degrees(y2 - y1, x2 - x1))})`;
-  const length = fixed(Math.hypot(x2 - x1, y2 - y1));
-  const line = { stroke: colour, stroke_width: 2, stroke_dasharray: off ? "4 5" : undefined };
-  const drawn =
-    tag("path", { d: `M-${length} 0H-8`, ...line }) + tag("path", { d: "M0 0L-10 5V-5Z" });
-  return tag("g", { transform, fill: colour, opacity: off ? 0.3 : 0.75 }, drawn);
+/** An arrow between two maps. One that is `off` is dashed and faint. */
+export function flow(x1, y1, x2, y2, { off = false, colour = INK } = {}) {
+  const look = off ? { opacity: 0.35, stroke_dasharray: "4 5" } : { opacity: 0.85 };
+  return arrow(x1, y1, x2, y2, colour, 2.6, look);
 }
 
 /** A named operation, centred on x and y. */

@@ -1,9 +1,9 @@
 // region-caps, from pixels to logits. A test holds it equal to PyTorch, under every switch.
 
-import { bytesOf, sigmoid, softmax, sum } from "../maths.js";
-import { convolve } from "../routing/network.js";
+import { convolve } from "../convolve.js";
+import { dot, floatsOf, sigmoid, softmax, sum } from "../maths.js";
 import { addMaps, atPosition, borderColour, changeMap, double, entry, halve } from "./maps.js";
-import { dot, makeMap, maxOf, meanOf, poolChannels, smooth, splitChannels } from "./maps.js";
+import { makeMap, maxOf, meanOf, poolChannels, smooth, splitChannels } from "./maps.js";
 
 const linear = ({ weight, bias }, input) => weight.map((row, i) => bias[i] + dot(row, input));
 
@@ -17,14 +17,13 @@ function gelu(x) {
 
 /** A network as lesson/skin/weights.py writes it, with its weights read from base64. */
 export function loadRegionNetwork(stored) {
-  const floats = (text) => new Float32Array(bytesOf(text).buffer);
   const matrix = (text, rows) => {
-    const all = floats(text);
+    const all = floatsOf(text);
     const width = all.length / rows;
     return Array.from({ length: rows }, (_, row) => all.subarray(row * width, (row + 1) * width));
   };
   const convolutions = Object.entries(stored.convolutions).map(([name, layer]) => {
-    return [name, { ...layer, weight: floats(layer.weight) }];
+    return [name, { ...layer, weight: floatsOf(layer.weight) }];
   });
   const second = stored.evidence.second.map((text) => matrix(text, stored.evidence.bias.length));
   const first = stored.evidence.first.map((text) => matrix(text, second[0][0].length));
