@@ -4,7 +4,6 @@
   const all = (selector) => [...root.querySelectorAll(selector)].filter((e) => e.checkVisibility());
   const box = (selector) => root.querySelector(selector).getBoundingClientRect();
   const phone = innerWidth < 640;
-  const inApp = root.getRootNode() !== document; // its menu takes room from the stage
   const scale = ({ a, b }) => Math.hypot(a, b);
 
   for (const each of all("header, h1, .words, .try button, .stage, .panel, .tools > *, .reading, footer")) {
@@ -31,7 +30,7 @@
         return k < i && wide > 1 && high > a.height / 3;
       });
       const size = parseFloat(getComputedStyle(texts[i]).fontSize) * scale(texts[i].getScreenCTM());
-      if (size < (inApp ? 9 : 11)) faults.push(`${size.toFixed(1)} px high: ${texts[i].textContent}`);
+      if (size < 11) faults.push(`${size.toFixed(1)} px high: ${texts[i].textContent}`);
       if (cut) faults.push(`out of its figure: ${texts[i].textContent}`);
       if (over >= 0) faults.push(`${texts[i].textContent} overlaps ${texts[over].textContent}`);
     });
