@@ -33,4 +33,8 @@ before, after = (log_odds(aoc_app.evaluate(one).logits) for one in (network, shi
 for c in map(network.class_names.index, ("melanoma", "dermatofibroma")):
     own = derma.labels["test"] == c
     gain = gain_of(before[:, c], after[:, c], own, image_groups(derma, "test"))
-    print(network.class_names[c], f"{average_precision(before[:, c], own):.2f}", text_of(gain))
+    print(
+        network.class_names[c],
+        f"{average_precision(before[:, c], own):.2f}",
+        text_of(gain.estimate()),
+    )

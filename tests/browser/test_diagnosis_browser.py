@@ -32,7 +32,7 @@ def test_from_a_pinned_class_through_a_kept_trial_to_its_test_scores(
     last = page.get_by_text("The test split is never used").bounding_box()
     assert last["y"] + last["height"] <= PROJECTOR["height"]
 
-    click(button(page, re.compile(r"Its \d+ val images")))
+    click(button(page, re.compile(r"\d+ val images behind it")))
     expect(page.get_by_test_id("stSidebar")).to_contain_text("for rare")
     page.go_back()
     button(page, "Keep").click()

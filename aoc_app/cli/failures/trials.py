@@ -21,7 +21,12 @@ def trials(
     as_json: AsJson = False,
 ) -> None:
     """Try remedies on held-out images, and give each one's gain in a class's average precision."""
-    from aoc_app.analysis.failures.trials.results import Trials, results_table, try_classes
+    from aoc_app.analysis.failures.trials.results import (
+        NO_TRIAL,
+        Trials,
+        results_table,
+        try_classes,
+    )
 
     tune_if_needed()
     with reporting("Trying") as report:
@@ -39,6 +44,8 @@ def trials(
                     typer.echo(f"  To keep: {one.outcome.change.command(tried.bench)}")
             typer.echo()
     every = [one for found in results.values() for one in found]
+    if not every:
+        notes.print(NO_TRIAL)
     for note in [*tried.bench.images.notes, *tried.advice(every)]:
         notes.print(note)
     for left in tried.untried:

@@ -2,10 +2,17 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.metrics import average_precision_score
 
 from aoc_app.analysis.failures.trade import best_bonus, trade
-from aoc_app.analysis.failures.trials.gain import average_precision, gain_of, without_each
+from aoc_app.analysis.failures.trials.gain import (
+    Gain,
+    average_precision,
+    corrected,
+    gain_of,
+    without_each,
+)
 from aoc_app.analysis.failures.trials.more_images import images_needed
 
 
@@ -32,7 +39,7 @@ def test_the_interval_covers_the_true_gain(lesions, photographs):
     random = np.random.default_rng(0)
     before, after, own, _ = drawn(random, 50_000)
     truth = average_precision(after, own) - average_precision(before, own)
-    found = np.array([gain_of(*drawn(random, lesions, photographs)) for _ in range(150)])
+    found = np.array([gain_of(*drawn(random, lesions, photographs)).estimate() for _ in range(150)])
     assert ((found[:, 1] < truth) & (truth < found[:, 2])).mean() >= 0.94
     assert np.median(found[:, 2] - found[:, 1]) < 6.5 * found[:, 0].std()
 
@@ -40,12 +47,35 @@ def test_the_interval_covers_the_true_gain(lesions, photographs):
 def test_groups_and_more_trials_widen_it_and_one_patient_tells_nothing():
     before, after, own, groups = drawn(np.random.default_rng(1), 200, 4)
 
-    def width(groups, trials=1):
-        return np.diff(gain_of(before, after, own, groups, trials)[1:])[0]
+    def width(groups, others=0):
+        return np.diff(
+            corrected([gain_of(before, after, own, groups), *[Gain(0)] * others])[0][1:]
+        )[0]
 
-    assert 1.5 * width(None) < width(groups) < width(groups, 20) / 1.5
-    assert gain_of(before, after, own, np.where(own, -1, groups))[1:] == (-1, 1)
-    assert np.isnan(gain_of(before, after, own & False)).all()
+    assert 1.5 * width(None) < width(groups) < width(groups, 40) / 1.5
+    assert gain_of(before, after, own, np.where(own, -1, groups)).estimate()[1:] == (-1, 1)
+    assert np.isnan(gain_of(before, after, own & False).estimate()).all()
+
+
+def test_the_trials_that_help_are_those_that_benjamini_and_hochberg_pick():
+    random, picked = np.random.default_rng(0), set()
+    for _ in range(40):
+        values = random.normal(0.01, 0.015, 9)
+        chance = stats.t.sf(values / 0.01, 30)
+        truth = (stats.false_discovery_control(chance) < 0.05) & (chance < 0.025)
+        assert [one.low > 0 for one in corrected([Gain(v, 0.01, 30) for v in values])] == [*truth]
+        picked.add(truth.sum())
+    assert {0, 1, 2, 3} <= picked and corrected([]) == []
+
+
+def test_a_clear_gain_on_15_images_is_found_among_random_columns_and_they_are_not():
+    random, own, said = np.random.default_rng(0), np.arange(300) < 15, []
+    for _ in range(80):
+        before, *noise = random.normal(size=(6, 300))
+        columns = [1.2 * (noise[0] + 2 * own), *(0.2 * one for one in noise[1:])]
+        gains = [gain_of(before + own, before + own + column, own) for column in columns]
+        said.append([one.low > 0 for one in corrected(gains)])
+    assert np.mean(said, 0)[0] > 0.7 and np.array(said)[:, 1:].any(1).mean() < 0.05
 
 
 def test_a_bonus_that_fits_only_noise_promises_nothing():

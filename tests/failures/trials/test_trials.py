@@ -112,8 +112,24 @@ def test_what_is_missing_is_named_and_the_rest_work(tmp_path, command, monkeypat
     assert [row["trial"] for row in found] == ["The column site"]
     assert sum("pip install timm" in text for text in found.untried) == 2
     assert any("predictions.npz" in text for text in found.untried)
+    bare = imported(tmp_path / "c", "none", lambda table: table.drop(columns="site"))
+    assert "No quick trial applies" in command("trials", bare.name).err
     tested = imported(tmp_path / "b", "none", splits=["test"])
     assert "no predictions for validation" in command("trials", tested.name).err
+
+
+def test_a_run_that_holds_this_one_or_sees_more_is_no_other_model(tmp_path):
+    run = imported(tmp_path / "a", "look-alike", with_columns)
+    wise, blind = knowing(run.dataset(), 3), knowing(run.dataset(), 0)
+    pair = aoc_app.combine(run, blind)
+    aoc_app.combine(pair, wise)
+    aoc_app.combine(blind, column="age")
+
+    def others(of):
+        return {row["trial"] for row in aoc_app.trials(of, 2) if row["kind"] == "other-run"}
+
+    assert others(run) == {f"The mean with {one.name}" for one in (wise, blind)}
+    assert others(pair) == {f"The mean with {wise.name}"}
 
 
 def test_changes_add_up():
@@ -129,7 +145,7 @@ def test_the_page_counts_crossings_and_queues_a_slow_trial_but_not_for_visitors(
     mark_positive(run.record.data, ["rare"])
     app = opened("failures", run=run.name, pin="2")
     added = aoc_app.trials(run, 2)[0]["added_mistakes"]
-    assert f"{added['missed']:+} missed" in text_of(app)
+    assert f"{-added['missed']} fewer missed" in text_of(app)
 
     def press(label):
         check(next(button for button in app.button if button.label == label).click().run())

@@ -117,11 +117,6 @@ class Trial:
         return 0.0
 
     @property
-    def count(self) -> int:
-        """How many outcomes are expected."""
-        return 1
-
-    @property
     def trains(self) -> bool:
         """Such a trial makes a run, and so starts only on request."""
         return False

@@ -12,6 +12,7 @@ from scipy import special
 
 from aoc_app.analysis.failures.diagnosis import out_of_fold
 from aoc_app.analysis.failures.other_runs import other_logits, other_runs
+from aoc_app.analysis.failures.trials.gain import average_precision
 from aoc_app.analysis.regions.lending import same_source
 from aoc_app.analysis.scores.intervals import Predictions
 from aoc_app.core.arrays import Logits
@@ -22,9 +23,11 @@ from aoc_app.data.groups import dataset_state, image_groups, lone_groups
 from aoc_app.data.rows import Rows
 from aoc_app.inference.members import check_member, class_order, member_logits
 from aoc_app.inference.splits import check_classes, split_logits
+from aoc_app.metrics import log_odds
 from aoc_app.runs.anonymous import short_name
 from aoc_app.runs.collection.related import folds_of
 from aoc_app.runs.creating.teachers import taught_images
+from aoc_app.runs.record import Record
 from aoc_app.runs.run import Run
 from aoc_app.runs.scored import scored_images
 
@@ -47,9 +50,20 @@ def _folds_on(dataset: Dataset, run: Run, runs: list[Run]) -> list[Run]:
     return folds_of(run, runs) if dataset.info.checksum == run.record.data.checksum else []
 
 
-def _is_made_from(other: Run, run: Run) -> bool:
-    how = other.record.combined or other.record.ensemble
-    return bool(how and short_name(run.name) in [member.name for member in how.members])
+def _members(record: Record) -> set[tuple[str, str]]:
+    """The name and date of each run that it holds, at any depth."""
+    how, found = record.combined or record.ensemble, set()
+    for member in how.members if how else ():
+        found |= {(member.name, member.record.created), *_members(member.record)}
+    return found
+
+
+def overlap(a: Run, b: Run) -> bool:
+    """Whether one is or holds the other, or both hold a third. Their mean would bring nothing new
+    from what they share."""
+    in_a, in_b = _members(a.record), _members(b.record)
+    is_a, is_b = ((short_name(run.name), run.record.created) for run in (a, b))
+    return a.folder == b.folder or is_a in in_b or is_b in in_a or bool(in_a & in_b)
 
 
 class Bench:
@@ -94,11 +108,12 @@ class Bench:
 
     @cached_property
     def others(self) -> list[Run]:
-        """The finished runs on the same images, but for trials of this one that were kept."""
+        """The finished runs that see the same images and no more. Metadata and originals have
+        trials of their own, and must not pass for what another model knows."""
         found = []
         for other in self.runs:
             usable = other.record.finished and "val" in other.splits
-            if not usable or other.folder == self.run.folder or _is_made_from(other, self.run):
+            if not usable or other.kind.extra_inputs or overlap(other, self.run):
                 continue
             with suppress(UserError):  # it has other classes, or its data is gone
                 class_order(other, self.run.class_names)
@@ -125,6 +140,10 @@ class Bench:
             groups.append((lone_groups(self.dataset, split) if known is None else known)[rows])
         logits = self.gather(lambda part, _: part.logits)
         return Predictions(logits, np.concatenate(labels), np.concatenate(groups))
+
+    def precision(self, c: int) -> float:
+        """The class's average precision before any trial."""
+        return average_precision(log_odds(self.held.logits)[:, c], self.held.labels == c)
 
     def __len__(self) -> int:
         return sum(len(part.rows) for part in self.parts)

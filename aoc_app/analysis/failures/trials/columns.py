@@ -44,10 +44,6 @@ class Columns(Trial):
         return f"The metadata: {', '.join(self.names)}"
 
     @property
-    def count(self) -> int:
-        return len(self.names) + (len(self.names) > 1)
-
-    @property
     def tells(self) -> str:
         return "the image is not enough"
 

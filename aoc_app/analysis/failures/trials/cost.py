@@ -42,7 +42,7 @@ def cost_beside(run: Run, other: Run) -> str:
     """Of using both, in a few words."""
     own, added = seconds_an_image(run), seconds_an_image(other)
     if not other.offers("new images"):
-        return "no new images"
+        return "it cannot predict new images"
     if not own:
         return "a second model"
     times = 1 + added / own

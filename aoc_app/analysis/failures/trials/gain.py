@@ -1,17 +1,21 @@
 """A class's average precision, and the interval of a change in it."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import special
 
 from aoc_app.analysis.scores.estimates import Estimate, Grouping
-from aoc_app.analysis.scores.intervals import UNDEFINED
 from aoc_app.core.arrays import Groups
 
 Scores = Float[np.ndarray, " image"]
 Own = Bool[np.ndarray, " image"]  # the images of the class
 WORTH_HAVING = 0.05  # a gain
 _UNSEEN = 0.3  # how far the precision of one more image of the class might move
+_TAIL = 0.025  # of a plain 95% interval
+_FALSE_HELPS = 0.05  # their expected share among the trials that are said to help
 
 
 def _counts(scores: Scores, own: Own) -> tuple[np.ndarray, ...]:
@@ -42,27 +46,47 @@ def without_each(scores: Scores, own: Own) -> Scores:
     return np.where(own, its_own[places], other[places])
 
 
-def gain_of(
-    before: Scores, after: Scores, own: Own, groups: Groups | None = None, trials: int = 1
-) -> Estimate:
-    """The change in average precision. The intervals of all `trials` hold together 95% of the time.
+class Gain(NamedTuple):
+    """A change in average precision, with its standard error and degrees of freedom."""
 
-    It is a jackknife, summed within groups, with Student's t on the groups that hold the class
-    and Bonferroni's correction."""
+    value: float
+    error: float = np.inf
+    freedom: float = 1
+
+    def estimate(self, tail: float = _TAIL) -> Estimate:
+        margin = special.stdtrit(self.freedom, 1 - tail) * self.error
+        ends = np.clip([self.value - margin, self.value + margin], -1, 1)
+        return Estimate(self.value, *ends.tolist())
+
+
+def gain_of(before: Scores, after: Scores, own: Own, groups: Groups | None = None) -> Gain:
+    """The error is a jackknife's, summed within groups. Those that hold the class give the degrees
+    of freedom."""
     if own.all() or not own.any():
-        return UNDEFINED
-    value, grouping = (
-        average_precision(after, own) - average_precision(before, own),
-        Grouping(groups),
-    )
+        return Gain(np.nan)
+    value = average_precision(after, own) - average_precision(before, own)
+    grouping = Grouping(groups)
     sizes = grouping.sums(own)
     if np.count_nonzero(sizes) < 2:
-        return Estimate(value, -1.0, 1.0)
-    count, moved = sizes.sum() ** 2 / (sizes @ sizes), without_each(after, own)
-    moved = moved - without_each(before, own)
+        return Gain(value)
+    count = sizes.sum() ** 2 / (sizes @ sizes)
+    moved = without_each(after, own) - without_each(before, own)
     moved -= moved.mean()
     # A large group pulls the mean toward itself (Bell and McCaffrey, 2002).
     together = (grouping.sums(moved) ** 2 / (1 - sizes / sizes.sum())).sum()
     variance = max(together, moved @ moved) + (_UNSEEN / count) ** 2
-    margin = special.stdtrit(max(count - 1, 1), 1 - 0.025 / trials) * np.sqrt(variance)
-    return Estimate(value, float(max(value - margin, -1)), float(min(value + margin, 1)))
+    return Gain(value, np.sqrt(variance), max(count - 1, 1))
+
+
+def corrected(gains: Sequence[Gain]) -> list[Estimate]:
+    """Intervals that allow for the number of trials, and are never narrower than plain 95% ones.
+
+    They lie above 0 for the trials that Benjamini and Hochberg's one-sided test picks. Where it
+    picks one or none, the correction is Bonferroni's."""
+    found: list[Estimate] = []
+    for helping in range(len(gains), 0, -1):
+        tail = min(_FALSE_HELPS * helping / len(gains), _TAIL)
+        found = [gain.estimate(tail) for gain in gains]
+        if sum(one.low > 0 for one in found) >= helping:
+            break
+    return found

@@ -33,8 +33,9 @@ class OtherRun(Trial):
 
     @property
     def tells(self) -> str:
-        if more := self.other.kind.extra_inputs:
-            return f"it also sees {', and '.join(more)}"
+        size = self.other.record.data.size
+        if size > self.bench.dataset.info.size:
+            return f"that run knows more, or sees more at {size} pixels"
         return "that run knows what this one does not"
 
     @property
@@ -50,6 +51,4 @@ class OtherRun(Trial):
 
     def outcomes(self, found: Arrays, c: int) -> list[Outcome]:
         cost, change = cost_beside(self.bench.run, self.other), Change((self.other.name,))
-        cost += ", and more inputs" * bool(self.other.kind.extra_inputs)
-        columns = self.other.kind.metadata
-        return [Outcome(self.words, found["logits"], cost, change, confirm=columns)]
+        return [Outcome(self.words, found["logits"], cost, change)]

@@ -3,7 +3,7 @@ from importlib.util import find_spec
 from typing import Self
 
 from aoc_app.analysis.failures.trials.base import Change, Outcome, Trial
-from aoc_app.analysis.failures.trials.bench import Bench
+from aoc_app.analysis.failures.trials.bench import Bench, overlap
 from aoc_app.analysis.failures.trials.cost import backbone_seconds, cost_beside, seconds_an_image
 from aoc_app.core.access import require_writable
 from aoc_app.core.progress import ProgressCallback
@@ -44,7 +44,7 @@ class Probe(Trial):
 
     @classmethod
     def propose(cls, bench: Bench) -> list[Self]:
-        return [one for one in cls.each(bench) if one.probe != bench.run]
+        return [one for one in cls.each(bench) if not (one.probe and overlap(one.probe, bench.run))]
 
     @property
     def tells(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,13 @@ import pandas as pd
 from aoc_app.analysis.failures.trials import plan
 from aoc_app.analysis.failures.trials.base import Outcome, Trial
 from aoc_app.analysis.failures.trials.bench import Bench, can_fold
-from aoc_app.analysis.failures.trials.gain import WORTH_HAVING, average_precision, gain_of
+from aoc_app.analysis.failures.trials.gain import (
+    WORTH_HAVING,
+    Gain,
+    average_precision,
+    corrected,
+    gain_of,
+)
 from aoc_app.analysis.scores.estimates import Estimate
 from aoc_app.analysis.scores.intervals import three_columns
 from aoc_app.core.errors import UserError
@@ -30,6 +36,10 @@ from aoc_app.runs.listing import list_runs
 from aoc_app.runs.run import Run, load_run
 
 PAGE_WAITS, COMMAND_WAITS = 15, 120  # seconds, for all the trials that run at once
+NO_TRIAL = (
+    "No quick trial applies. They need another run on this data, metadata, or a model whose images "
+    "may be mirrored or turned."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +49,7 @@ class Result:
     c: int
     images: int  # of the class
     before: float  # its average precision
+    alone: Gain  # as if it were the only trial
     gain: Estimate
     others: dict[int, float]  # the change in each other class's
     crossings: Crossings | None  # how many more there are
@@ -61,7 +72,8 @@ class Result:
         if self.gain.high < 0:
             return "It lowers the score."
         if self.unsure:
-            return f"{self.images:,} image{'s' * (self.images > 1)} cannot tell."
+            promise = "Promising, but " if self.alone.estimate().low > 0 else ""
+            return f"{promise}{self.images:,} image{'s' * (self.images > 1)} cannot tell."
         return "It gains little or nothing."
 
     @property
@@ -96,8 +108,8 @@ class Result:
         )
 
 
-def judge(trial: Trial, outcome: Outcome, c: int, count: int, positive: Sequence[int]) -> Result:
-    """One of `count` trials, on the images that it has logits for."""
+def _judge(trial: Trial, outcome: Outcome, c: int, positive: Sequence[int]) -> Result:
+    """By itself, on the images that it has logits for."""
     held = trial.bench.held
     logits = held.logits if outcome.before is None else outcome.before, outcome.logits
     rows = np.flatnonzero(~np.isnan(np.hstack(logits)).any(1))
@@ -112,9 +124,11 @@ def judge(trial: Trial, outcome: Outcome, c: int, count: int, positive: Sequence
     if positive:
         old, new = (crossings(labels, each[rows].argmax(1), positive) for each in logits)
         added = Crossings(new.missed - old.missed, new.false_alarms - old.false_alarms)
-    gain = gain_of(before[:, c], after[:, c], own, groups, count)
+    gain = gain_of(before[:, c], after[:, c], own, groups)
     precision = average_precision(before[:, c], own)
-    return Result(trial, outcome, c, int(own.sum()), precision, gain, others, added)
+    return Result(
+        trial, outcome, c, int(own.sum()), precision, gain, gain.estimate(), others, added
+    )
 
 
 def results_table(results: Sequence[Result]) -> pd.DataFrame:
@@ -146,20 +160,15 @@ class Tried:
     untried: list[Untried]
 
     def results(self, c: int, positive: Sequence[int] = ()) -> list[Result]:
-        """The untried count too, so that trying one changes no other's verdict."""
-        outcomes = {trial: trial.outcomes(found, c) for trial, found in self.found.items()}
-        count = sum(max(len(each), trial.count) for trial, each in outcomes.items())
-        count += sum(one.trial.count for one in self.untried)
-        results = [judge(t, one, c, count, positive) for t in outcomes for one in outcomes[t]]
+        """For class `c`, with intervals that allow for their number."""
+        results = [
+            _judge(trial, outcome, c, positive)
+            for trial, found in self.found.items()
+            for outcome in trial.outcomes(found, c)
+        ]
+        gains = corrected([one.alone for one in results])
+        results = [replace(one, gain=gain) for one, gain in zip(results, gains, strict=True)]
         return sorted(results, key=lambda one: -np.nan_to_num(one.gain.value))
-
-    @property
-    def nothing(self) -> str:
-        """What to say where there is no result."""
-        return (
-            "No quick trial applies. They need another run on this data, metadata, or a model "
-            "whose images may be mirrored or turned."
-        )
 
     def advice(self, results: Sequence[Result]) -> list[str]:
         """What a reader of these results must know before keeping one."""

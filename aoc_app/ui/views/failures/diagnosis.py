@@ -74,7 +74,8 @@ def _images_buttons(found: Diagnosis, cause: Cause) -> None:
     look: dict[str, Any] = {"type": "tertiary", "icon": ":material/image_search:"}
     for split, rows in cause.images.groupby("split")["index"]:
         shown = cause, split, f"behind “{cause.title}” for {found.name}", "loss"
-        st.button(f"Its {len(rows):,} {split} images", on_click=open_images, args=shown, **look)
+        label = f"The {len(rows):,} {split} images behind it"
+        st.button(label, on_click=open_images, args=shown, **look)
     if misses := found.shared_misses:
         label, title = f"{len(misses):,} that every run misses", f"of {found.name} that all miss"
         shared = misses, "val", title, "loss"

@@ -10,7 +10,7 @@ from aoc_app.analysis.failures.trade import Trade, trade
 from aoc_app.analysis.scores.compare import ComparedRun
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
-from aoc_app.metrics import crossings
+from aoc_app.metrics import Crossings, crossings
 from aoc_app.runs.creating.request import request_like
 from aoc_app.runs.saved_rules import rule_names, save_rule
 from aoc_app.ui import navigation
@@ -25,6 +25,15 @@ def _from_to(pair: tuple[float, float]) -> str:
     return "{:.2f} → {:.2f}".format(*pair)
 
 
+def added_mistakes(added: Crossings) -> list[str]:
+    """Such as "4 fewer missed" and "1 more false alarm"."""
+    alarms = "false alarm" + "s" * (abs(added.false_alarms) != 1)
+    return [
+        f"{abs(count):,} {'more' if count > 0 else 'fewer'} {what}" if count else f"no more {what}"
+        for count, what in [(added.missed, "missed"), (added.false_alarms, alarms)]
+    ]
+
+
 def _bonus(view: OpenRun, c: int, found: Trade) -> None:
     (_, low, high), images = found.change, (found.labels == c).sum()
     text = (
@@ -34,8 +43,8 @@ def _bonus(view: OpenRun, c: int, found: Trade) -> None:
     )
     if view.positive:
         old, new = (crossings(found.labels, s, view.positive) for s in (found.before, found.after))
-        text += f", {new.missed - old.missed:+,} missed positives"
-        text += f", {new.false_alarms - old.false_alarms:+,} false alarms."
+        added = Crossings(new.missed - old.missed, new.false_alarms - old.false_alarms)
+        text += f". Positive group: {', '.join(added_mistakes(added))}."
     else:
         text += f", and {found.false_alarms:,} more images wrongly given to it."
     st.markdown(text)

@@ -1,5 +1,6 @@
 """The table of trials: what each gained, a way to keep it, and the slow ones' jobs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from aoc_app.analysis.combining import combine
 from aoc_app.analysis.failures.trials.base import Change, Trial
 from aoc_app.analysis.failures.trials.bench import Bench
 from aoc_app.analysis.failures.trials.results import (
+    NO_TRIAL,
     PAGE_WAITS,
     Result,
     Tried,
@@ -28,13 +30,14 @@ from aoc_app.ui import controls, downloads, navigation
 from aoc_app.ui.selection import OpenRun, Selection
 from aoc_app.ui.state import Field
 from aoc_app.ui.views.failures.next_steps import offer_folds
+from aoc_app.ui.views.failures.trade import added_mistakes
 from aoc_app.ui.widgets import complain, escape_markdown, progress, redact_paths
 
 _SHOWN = 3
 _MEASURE = (
     "The change in the class's average precision on held-out images, never on the test split. It "
     "judges the ranking, which no threshold changes. The intervals allow for patients and lesions, "
-    "and hold for all the trials together 95% of the time."
+    "and for the number of trials."
 )
 
 
@@ -119,20 +122,21 @@ def _cells(one: Result) -> list[str]:
             f"{one.others_mean:+z.2f} on average", f"{one.others_worst:+z.2f} at worst"
         )
     if added := one.crossings:
-        cells.append(
-            _two_lines(f"{added.missed:+,} missed", f"{added.false_alarms:+,} false alarms")
-        )
+        cells.append(_two_lines(*added_mistakes(added)))
     return [*cells, one.outcome.cost]
 
 
 def _table(view: OpenRun, results: list[Result], shown: list[Result]) -> None:
-    headings = {"**What would help**": None, "**Gain in AP**": _MEASURE}
+    title, now = "**What would help**", results[0].trial.bench.precision(results[0].c)
+    if not math.isnan(now):
+        title += f" its average precision (AP) of {now:.2f}"
+    headings = {title: None, "**Gain in AP**": _MEASURE}
     headings["**Other classes**"] = "The change in their average precision."
     if view.positive:
-        headings["**Positive group**"] = "The mistakes across its line that the trial adds."
+        headings["**Positive group**"] = "The change in the mistakes across its line."
     headings["**Cost to use**"] = None
     look: dict[str, Any] = {"gap": "xsmall", "vertical_alignment": "center"}
-    widths = [6.2 if view.positive else 8.2, 1.8, *[2] * (len(headings) - 3), 2.4, 1.1]
+    widths = [6 if view.positive else 8.4, 1.8, 2, *[2.4] * (len(headings) - 3), 1.1]
     for column, (title, hint) in zip(st.columns(widths, **look), headings.items(), strict=False):
         column.markdown(title, help=hint)
     for one in shown:
@@ -190,13 +194,14 @@ def trials(
         "Measuring the gains",
         lambda _: tried.results(c, view.positive),
     )
-    shown = results if _State.every.value else results[:_SHOWN]
+    shown = sorted(results, key=lambda one: not one.helps)  # a sure gain before a larger, rough one
+    shown = shown if _State.every.value else shown[:_SHOWN]
     if results:
         with st.container(key="trials", gap=None):
             _table(view, results, shown)
         downloads.table("trials", results_table(results).assign(**{"class": view.names[c]}))
     else:
-        st.markdown(f"**What would help.** {tried.nothing}")
+        st.markdown(f"**What would help.** {NO_TRIAL}")
     with st.container(
         key="below-trials", horizontal=True, vertical_alignment="center", gap="medium"
     ):
