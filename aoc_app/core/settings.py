@@ -208,6 +208,7 @@ RECIPES = {
 # What each optimiser changes in `tuned` and the recipes built on it.
 OPTIMIZERS: dict[str, dict[str, Any]] = {
     "muon": {
+        "optimizer": "muon",
         "epochs": 25,
         "batch_size": 48,
         "jitter": 0.5,

@@ -66,7 +66,7 @@ class Variant:
             raise UserError("The paper has no recipe for a pretrained model: use tuned or linear.")
         if name != "paper" and not recipe.frozen:
             check_name("optimizer", optimizer := optimizer or self.optimizer, OPTIMIZERS)
-            return replace(recipe, **{"optimizer": optimizer} | OPTIMIZERS[optimizer] | self.tuned)
+            return replace(recipe, **OPTIMIZERS[optimizer] | self.tuned)
         if optimizer not in (None, self.paper.get("optimizer", recipe.optimizer)):
             raise UserError(f"The {name} recipe has its own optimizer, so it takes no --optimizer.")
         if recipe.frozen:

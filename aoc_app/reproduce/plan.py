@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.paths import runs_dir
+from aoc_app.core.settings import Recipe
 from aoc_app.data.catalogue import find_entry
 from aoc_app.jobs.estimate import training_seconds
 from aoc_app.models.registry import find_variant
@@ -37,9 +38,15 @@ class Trial:
             raise UserError(f"--minutes must be above 0, not {self.minutes}.")
 
     @property
+    def usual(self) -> Recipe:
+        """With AdamW for every variant, so that a table's rows differ only in the model."""
+        optimizer = None if self.recipe == "paper" else "adamw"
+        return find_variant(self.variant).recipe(self.recipe, optimizer)
+
+    @property
     def length(self) -> int:
         """In epochs, unless the budget is in minutes."""
-        return self.epochs or find_variant(self.variant).recipe(self.recipe).epochs
+        return self.epochs or self.usual.epochs
 
     @property
     def folder(self) -> Path:
@@ -58,10 +65,10 @@ class Trial:
     @property
     def request(self) -> Request:
         """The budget is spelled out, so that it is the recipe's on a small dataset too."""
-        recipe = find_variant(self.variant).recipe(self.recipe)
-        batch_size = fit_to_memory(recipe, find_entry(self.dataset).size).batch_size
+        batch_size = fit_to_memory(self.usual, find_entry(self.dataset).size).batch_size
         request = Request(self.dataset, self.variant, self.recipe, seed=self.seed)
-        return replace(request, epochs=self.length, batch_size=batch_size)
+        budget = replace(request, epochs=self.length, batch_size=batch_size)
+        return replace(budget, optimizer=self.usual.optimizer)
 
     def seconds_left(self, device_type: str) -> float:
         left = 1 - len(run.history()) / run.record.training.epochs if (run := self.run) else 1
