@@ -337,6 +337,9 @@ class TrainConfig(DataFlags):
     start_from: str | None = flag("Begin with this run's weights.")
     teacher: tuple[str, ...] = flag("Distil this run. Repeat to average.", default=())
     input_size: int | None = flag("For a timm model. Default: its own.")
+    last_block: bool = flag(
+        "Give a `linear` head only a transformer's last patch tokens.", default=False
+    )
     weights: str | None = flag("A timm model's file. Default: the hub's.")
     thin: tuple[str, ...] = flag("CLASS=SHARE: train on part of a class.", default=())
     oversample: tuple[str, ...] = flag(

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -26,6 +26,7 @@ from aoc_app.models.base import BatchLogits, Classifier, Images
 INPUT_SIZES = 16, 1024
 _UNUSUAL_SEED = 2**31 - 1
 _STAGES_SHOWN = 4  # before the last
+_BLOCKS_READ = 4  # by a linear head, evenly spaced
 
 
 def _timm() -> ModuleType:
@@ -73,6 +74,33 @@ def patch_side(name: str) -> int:
                 layer.register_forward_pre_hook(note)
         model.forward_features(torch.zeros(1, 3, own, own))
     return math.lcm(*sides)
+
+
+def _tokens(backbone: Any, images: Images, blocks: Sequence[int], watched: nn.Module) -> Maps:
+    """Each block's class token, repeated at every position, and then its patch tokens. Only those
+    pass through `watched`, since a class token would add the same to all of a Grad-CAM."""
+    found = backbone.forward_intermediates(
+        images, list(blocks), return_prefix_tokens=True, norm=True, intermediates_only=True
+    )
+    each = watched(torch.cat([patches for patches, _ in found], 1)).chunk(len(found), 1)
+    tokens = [prefix[:, 0, :, None, None].expand_as(each[0]) for _, prefix in found]
+    return torch.cat([maps for pair in zip(tokens, each, strict=True) for maps in pair], 1)
+
+
+@cache
+def blocks_to_read(name: str) -> tuple[int, ...]:
+    """By a linear head. None but for a transformer that has a class token: its last patch tokens
+    hold much less than these, while a convolutional network's last maps serve well."""
+    own = own_size(name)
+    failures = AssertionError, AttributeError, NotImplementedError, RuntimeError, TypeError
+    with suppress(*failures, ValueError), torch.device("meta"):
+        model = _create(name, own).eval()
+        if model.cls_token is not None:
+            ends = torch.linspace(0, len(model.blocks), _BLOCKS_READ + 1, device="cpu").ceil()
+            blocks = tuple(sorted({int(end) - 1 for end in ends[1:]}))
+            _tokens(model, torch.zeros(1, 3, own, own), blocks, nn.Identity())
+            return blocks
+    return ()
 
 
 def _size(name: str, size: int | None) -> int:
@@ -144,7 +172,8 @@ def _usable_at(name: str, size: int) -> Iterator[None]:
 
 class Pretrained(Classifier):
     """Images get the backbone's own size and normalisation. Its last feature maps, which for a
-    transformer are its patch tokens, are averaged. So every backbone has a Grad-CAM."""
+    transformer are its patch tokens, are averaged. So every backbone has a Grad-CAM. With `blocks`,
+    the maps are those blocks' class and patch tokens."""
 
     random_in_training = has_unused_parameters = costly = True
 
@@ -157,8 +186,10 @@ class Pretrained(Classifier):
         settings: ModelSettings,
         name: str,
         input_size: int | None = None,
+        blocks: Sequence[int] = (),
     ) -> None:
         super().__init__()
+        self.blocks = blocks
         self.name, self.in_channels, self.size = name, in_channels, _size(name, input_size)
         for key in ("mean", "std"):
             self.register_buffer(key, torch.tensor(getattr(_config(name), key)).view(-1, 1, 1))
@@ -196,6 +227,8 @@ class Pretrained(Classifier):
         return found
 
     def features(self, images: Images) -> Maps:
+        if self.blocks:
+            return _tokens(self.backbone, self._prepared(images), self.blocks, self.maps)
         found = self.backbone.forward_features(self._prepared(images))
         if isinstance(found, torch.Tensor):
             return self.maps(self._as_maps(found))

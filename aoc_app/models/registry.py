@@ -174,12 +174,12 @@ def build_model(
     """A new model from float images in [0, 1] to logits.
 
     The settings are `iterations`, `alpha` and `cbam_kernel`, and for a timm model, whose weights
-    are random here, `input_size`.
+    are random here, `input_size` and `blocks`.
     """
     entry = find_trainable(variant)
     options = dict(entry.options)
-    if entry.has("pretraining") and "input_size" in settings:
-        options["input_size"] = settings.pop("input_size")
+    if entry.has("pretraining"):
+        options |= {key: settings.pop(key) for key in ("input_size", "blocks") if key in settings}
     for name, value in settings.items():
         check_name("setting", name, NEEDS)
         # A stored run names every setting, so the default is always accepted.

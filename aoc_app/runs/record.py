@@ -40,6 +40,7 @@ class Pretraining:
     input_size: int  # the side that images are resized to
     weights: str | None = None  # the name of the file that they came from, if not from the hub
     digest: str = ""  # of that file
+    blocks: tuple[int, ...] = ()  # of a transformer, whose tokens are read in place of the last
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,8 @@ class Record:
     def oldest_format(self) -> int:
         """That holds it, so that only a version which would misread it asks for an upgrade."""
         if self.passed_over or self.combined or self.ensemble or self.without_regions:
+            return 3
+        if self.pretrained and self.pretrained.blocks:
             return 3
         if extends_format_2(self.training) or (self.data.reader > 1 and not self.imported):
             return 3

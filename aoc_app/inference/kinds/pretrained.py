@@ -18,7 +18,8 @@ class PretrainedWeights(Weights):
         return self.record.pretrained
 
     def new_model(self, **options: Any) -> Classifier:
-        return super().new_model(input_size=self.input_size, **options)
+        blocks = self.pretraining.blocks
+        return super().new_model(input_size=self.input_size, blocks=blocks, **options)
 
     @property
     def input_size(self) -> int:
@@ -26,7 +27,7 @@ class PretrainedWeights(Weights):
 
     @property
     def architecture(self) -> str:
-        return f"{super().architecture}{self.input_size}"
+        return f"{super().architecture}{self.input_size}{self.pretraining.blocks or ''}"
 
     @property
     def notes(self) -> list[str]:
@@ -39,7 +40,10 @@ class PretrainedWeights(Weights):
     @property
     def changes(self) -> list[str]:
         size, file = f"input size {self.input_size}", self.pretraining.weights
-        return [size, f"weights {file}"] if file else [size]
+        found = [size, f"weights {file}"] if file else [size]
+        if blocks := self.pretraining.blocks:
+            found.append(f"tokens of blocks {' '.join(map(str, blocks))}")
+        return found
 
 
 KIND = PretrainedWeights

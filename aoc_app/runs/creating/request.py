@@ -53,16 +53,18 @@ class Request(TrainConfig):
             if self.weights or self.input_size not in (None, earlier.input_size):
                 raise UserError(f"A run that starts from {start.name} has its size and weights.")
             return earlier
-        from aoc_app.models.pretrained import checked_size
+        from aoc_app.models.pretrained import blocks_to_read, checked_size
 
-        size = checked_size(find_variant(self.variant).options["name"], self.input_size)
+        variant = find_variant(self.variant)
+        size = checked_size(name := variant.options["name"], self.input_size)
+        reads_more = variant.recipe(self.recipe).frozen and not self.last_block
+        found = Pretraining(size, blocks=blocks_to_read(name) if reads_more else ())
         if self.weights and not Path(self.weights).expanduser().is_file():
             raise UserError(f"There is no file {self.weights}.")
         if not self.weights:
-            return Pretraining(size)
-        return Pretraining(
-            size, Path(self.weights).name, file_digest(Path(self.weights).expanduser())
-        )
+            return found
+        file = Path(self.weights).expanduser()
+        return replace(found, weights=file.name, digest=file_digest(file))
 
     def _model(self, start: Run | None, data: DataInfo) -> ModelSettings:
         variant = find_variant(self.variant)
@@ -146,6 +148,16 @@ class Request(TrainConfig):
         )
 
 
+def _reads_last_block(run: Run) -> bool:
+    """Whether it is a linear head that a new run would give more."""
+    pretraining = run.kind.pretraining
+    if not pretraining or pretraining.blocks or not run.record.training.frozen:
+        return False
+    from aoc_app.models.pretrained import blocks_to_read
+
+    return bool(blocks_to_read(find_variant(run.record.variant).options["name"]))
+
+
 def request_like(run: Run, dataset: str) -> Request:
     """The request that repeats a run, on its dataset as this machine names it."""
     if not run.offers("training"):
@@ -180,6 +192,7 @@ def request_like(run: Run, dataset: str) -> Request:
         start_from=parent.name if parent else None,
         teacher=tuple(teacher.name for teacher in teachers if teacher),
         input_size=pretraining.input_size if pretraining else None,
+        last_block=not parent and _reads_last_block(run),
         weights=find_file(pretraining) if pretraining and not parent else None,
         thin=tuple(f"{name}={share:g}" for name, share in record.thinned.items()),
         without_region=painted.regions if painted else (),
