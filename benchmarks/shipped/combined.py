@@ -4,10 +4,11 @@
 
 The zip holds HAM10000's `images/<image_id>.jpg` and `HAM10000_metadata.csv`. The table gives each
 DermaMNIST row's `split`, `index` and `image_id`. The photographs are unpacked into FOLDER. Only
-`--ship` scores the whole run on the test split. It takes about 20 minutes of one core, and needs
+`--ship` scores the whole run on the test split. It takes about 15 minutes of one core, and needs
 timm.
 """
 
+import shutil
 import sys
 import zipfile
 from dataclasses import replace
@@ -30,15 +31,14 @@ from aoc_app.runs.record import write_record
 from aoc_app.runs.run import Run
 
 COLUMNS, SIDE = ["age", "sex", "localization"], 112
-NETWORK, LARGE = "dermamnist/aoc-caps-tuned", "dermamnist/aoc-caps-large-tuned"
+NETWORK = "dermamnist/aoc-caps-tuned"
 EXTRA_INPUTS = (
     f"HAM10000's photographs at {SIDE} pixels",
     "the metadata age, sex and localization",
 )
 NOTE = (
-    "It combines aoc-caps-tuned and aoc-caps-large-tuned, each averaged over turns and mirror "
-    "images, with a linear probe of DINOv2-small, which was pretrained on other images. The "
-    "photographs were reduced copies."
+    "It combines aoc-caps-tuned, averaged over turns and mirror images, with a linear probe of "
+    "DINOv2-small, which was pretrained on other images. The photographs were reduced copies."
 )
 
 
@@ -62,7 +62,7 @@ def write_table(photographs: str, rows_file: str, folder: Path) -> Path:
 
 
 def make(photographs: Dataset) -> tuple[Run, Run, Run]:
-    """The probe, the small network over its views, and the whole run.
+    """The probe, the network over its views, and the whole run.
 
     The metadata is that of the first member's data. DermaMNIST has none for its training rows, so
     the probe leads. The official split has some lesions on both sides, and is kept as it is."""
@@ -70,8 +70,8 @@ def make(photographs: Dataset) -> tuple[Run, Run, Run]:
         photographs, BACKBONE, recipe="linear", input_size=SIDE, keep_leaked=True, skip_test=True
     )
     assert isinstance(probe, Run)
-    viewed = [aoc_app.combine(network, views=True) for network in (NETWORK, LARGE)]
-    return probe, viewed[0], aoc_app.combine(probe, viewed, column=COLUMNS, keep_leaked=True)
+    viewed = aoc_app.combine(NETWORK, views=True)
+    return probe, viewed, aoc_app.combine(probe, viewed, column=COLUMNS, keep_leaked=True)
 
 
 def ablation(probe: Run, viewed: Run, whole: Run) -> pd.DataFrame:
@@ -90,8 +90,7 @@ def ablation(probe: Run, viewed: Run, whole: Run) -> pd.DataFrame:
         "with the metadata": of(network) + metadata,
         "the probe alone": of(probe),
         "the mean with the probe": (of(network) + of(probe)) / 2,
-        "those three together": (of(viewed) + of(probe)) / 2 + metadata,
-        "and with the large network": of(whole),
+        "those three together": of(whole),
     }
     rows = {}
     for step, logits in steps.items():
@@ -108,6 +107,7 @@ def ship(whole: Run) -> Run:
     derma = aoc_app.load_dataset("dermamnist")
     logits = {f"{s}_logits": member_logits(whole, derma, s) for s in ("val", "test")}
     out = shipped_dir() / "dermamnist" / "aoc-caps-combined"
+    shutil.rmtree(out, ignore_errors=True)
     run = aoc_app.import_predictions(logits, derma, out, values="logits", note=NOTE)
     imported = replace(run.record.imported, extra_inputs=EXTRA_INPUTS)
     write_record(out, replace(run.record, imported=imported))
