@@ -18,6 +18,7 @@ from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.files import npz_bytes
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.settings import SPLITS
+from aoc_app.core.words import listed
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.archives import open_archive
 from aoc_app.inference.columns import FittedColumns
@@ -78,10 +79,6 @@ def _with_own_table(run: Run, dataset: Dataset) -> Dataset:
 def _joined(logits: list[Logits], evidence: Logits | float) -> Logits:
     mean = np.mean([special.log_softmax(np.asarray(one, float), 1) for one in logits], 0)
     return (mean + evidence).astype(np.float32)  # float64 would pass for imported probabilities
-
-
-def _listed(words: tuple[str, ...]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 class EnsembleOfRuns(Kind):
@@ -187,7 +184,7 @@ class EnsembleOfRuns(Kind):
         sizes = sorted({member.record.data.size for member in self._how.members})
         found = [f"the images at {size} pixels" for size in sizes if size > self.record.data.size]
         if self._how.columns:
-            found.append(f"the metadata {_listed(self._how.columns)}")
+            found.append(f"the metadata {listed(self._how.columns)}")
         return list(dict.fromkeys([*found, *(one for k in self._kinds for one in k.extra_inputs)]))
 
     @property
@@ -197,7 +194,7 @@ class EnsembleOfRuns(Kind):
             notes.append(extra_inputs_note(self))
         if how.cross_fitted:
             notes.append(
-                f"The training images have no {_listed(how.cross_fitted)}, so that was fitted on "
+                f"The training images have no {listed(how.cross_fitted)}, so that was fitted on "
                 "the validation images, whose scores are cross-fitted."
             )
         return notes
@@ -205,10 +202,10 @@ class EnsembleOfRuns(Kind):
     @property
     def notes(self) -> list[str]:
         how = self._how
-        names = _listed(tuple(member.name for member in how.members))
+        names = listed([member.name for member in how.members])
         made = f"the mean of {names}" if len(how.members) > 1 else names
         if how.columns:
-            made += f", with the metadata {_listed(how.columns)}"
+            made += f", with the metadata {listed(how.columns)}"
         theirs = [f"In {one.name}: {note}" for one in how.members for note in one.notes]
         first = f"Combined with no training: {made}."
         return [first, *self._more_than_the_images, *dict.fromkeys(theirs)]

@@ -7,6 +7,7 @@ from scipy import stats
 from aoc_app.analysis.failures.causes.base import DECISIVE, SEPARATED, Case, Cause
 from aoc_app.analysis.failures.causes.chance import at_chance
 from aoc_app.analysis.scores.intervals import text_of
+from aoc_app.core.words import listed
 
 _SEPARATED_AUC = stats.norm.cdf(SEPARATED / 2**0.5)
 _MOST_NAMED = 3
@@ -33,10 +34,6 @@ def _look_alikes(case: Case) -> list[int]:
     return []
 
 
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
 class LookAlike(Cause):
     """No threshold separates it from the classes that take most of its misses."""
 
@@ -59,8 +56,8 @@ class LookAlike(Cause):
             return None
         seen, auc = case.seen, case.rivals[rivals[0]]
         taken = np.isin(case.held.predicted, rivals)
-        part, names = case.part_of_misses(taken.mean()), _listed([case.name(r) for r in rivals])
-        aucs = _listed([text_of(case.rivals[rival]) for rival in rivals])
+        part, names = case.part_of_misses(taken.mean()), listed([case.name(r) for r in rivals])
+        aucs = listed([text_of(case.rivals[rival]) for rival in rivals])
         if len(seen.names) == 2:
             evidence = f"No threshold parts the two classes: the AUC is {aucs}"
         else:

@@ -68,8 +68,12 @@ class Outcome:
     cost: str  # of using it
     change: Change | None = None  # None where there is nothing to keep
     before: Logits | None = None  # what it is measured against, if not the run
-    confirm: tuple[str, ...] = ()  # columns that must have been known before the diagnosis
     warning: str = ""  # what the user must judge, whatever the gain
+
+    @property
+    def confirm(self) -> tuple[str, ...]:
+        """The columns that must have been known before the diagnosis."""
+        return self.change.columns if self.change else ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from aoc_app.analysis.failures.trials.base import Change, Outcome, Trial
 from aoc_app.analysis.failures.trials.bench import Bench, Part
 from aoc_app.core.arrays import Logits
 from aoc_app.core.progress import ProgressCallback
+from aoc_app.core.words import listed
 from aoc_app.data.dataset import content_hash
 from aoc_app.data.groups import image_groups
 from aoc_app.inference.cache import Arrays
@@ -92,9 +93,9 @@ class Columns(Trial):
     def outcomes(self, found: Arrays, c: int) -> list[Outcome]:
         outcomes = []
         for marks, logits in zip(found["chosen"], found["logits"], strict=True):
-            *first, last = names = self._named(marks)
-            words = f"columns {', '.join(first)} and {last}" if first else f"column {last}"
-            cost = f"{len(names)} facts with each image" if first else "a fact with each image"
-            change = Change(columns=tuple(names))
-            outcomes.append(Outcome(f"The {words}", logits, cost, change, confirm=change.columns))
+            names = tuple(self._named(marks))
+            words, cost = f"The column {names[0]}", "a fact with each image"
+            if len(names) > 1:
+                words, cost = f"The columns {listed(names)}", f"{len(names)} facts with each image"
+            outcomes.append(Outcome(words, logits, cost, Change(columns=names)))
         return outcomes

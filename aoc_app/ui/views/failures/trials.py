@@ -26,11 +26,12 @@ from aoc_app.jobs import queue
 from aoc_app.jobs import trials as jobs
 from aoc_app.runs.run import load_run
 from aoc_app.runs.status import read_progress
-from aoc_app.ui import controls, downloads, navigation
+from aoc_app.ui import controls, downloads
 from aoc_app.ui.selection import OpenRun, Selection
 from aoc_app.ui.state import Field
 from aoc_app.ui.views.failures.next_steps import offer_folds
 from aoc_app.ui.views.failures.trade import added_mistakes
+from aoc_app.ui.views.scores.combining import combine_and_compare
 from aoc_app.ui.widgets import complain, escape_markdown, progress, redact_paths
 
 _SHOWN = 3
@@ -72,17 +73,16 @@ def _keep(bench: Bench, clicked: Result, results: list[Result]) -> None:
         if one.outcome.change and one is not clicked
     }
     added = st.multiselect("Keep these with it, in one new run", list(rest)) if rest else []
-    kept = [one.outcome for one in (clicked, *map(rest.__getitem__, added))]
-    change = sum((one.change for one in kept if one.change), Change())
-    columns = [column for one in kept for column in one.confirm]
-    if columns:
+    changes = [one.outcome.change for one in (clicked, *(rest[words] for words in added))]
+    change = sum(filter(None, changes), Change())
+    if change.columns:
         st.warning(
             "A column that was recorded after the diagnosis, such as whether a biopsy was taken, "
             "gives the answer away. New images will not have it."
         )
     known = [
         st.checkbox(f"“{escape_markdown(column)}” was known before the diagnosis")
-        for column in dict.fromkeys(columns)
+        for column in change.columns
     ]
     members = [load_run(name) for name in change.members]
     # `--views` turns every member's images, which is too slow for a probe.
@@ -98,11 +98,7 @@ def _keep(bench: Bench, clicked: Result, results: list[Result]) -> None:
                 with progress("Averaging over views") as report:
                     run = combine(run, views=True, keep_leaked=run.keep_leaked, report=report)
                 change = replace(change, views=False)
-            with progress("Scoring the new run") as report:
-                keep = run.keep_leaked
-                made = combine(run, members, **change.options, keep_leaked=keep, report=report)
-            navigation.go("compare", run=bench.run.name, against=made.name, index=None)
-            st.rerun()
+            combine_and_compare([run, *members], bench.run, **change.options)
         except UserError as error:  # a dialog reruns without the shell, which would catch it
             complain(error)
 
