@@ -4,8 +4,10 @@ import re
 
 from driver import PROJECTOR, click, faults, open_page, settle, visit
 from playwright.sync_api import expect
+from sklearn.metrics import average_precision_score
 
 import aoc_app
+from aoc_app.metrics import softmax
 from tests.browser.browsing import button, choose, query
 from tests.failures.trials.test_trials import with_columns
 from tests.planted import imported
@@ -44,10 +46,16 @@ def test_from_a_pinned_class_through_a_kept_trial_to_its_test_scores(
     expect(page).to_have_url(re.compile("against="))
     settle(page)
     made = aoc_app.load_run(query(page)["against"])
+    assert query(page)["pin"] == "2" and query(page)["run"] == run.name
     assert made.kind.metadata == ("body part", "age")
     scores = [aoc_app.evaluate(one, progress=False)["accuracy"] for one in (run, made)]
     assert scores[1] > scores[0] + 0.1
     expect(page.get_by_test_id("stTable").first).to_contain_text(f"{scores[1]:.3f}")
+    rare = run.dataset().labels["test"] == 2
+    chances = softmax(aoc_app.evaluate(made, progress=False).logits)[:, 2]
+    expect(
+        page.get_by_text(f"to {average_precision_score(rare, chances):.2f} in B")
+    ).to_be_visible()
     assert faults(page) == []
 
 

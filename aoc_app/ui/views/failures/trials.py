@@ -98,7 +98,7 @@ def _keep(bench: Bench, clicked: Result, results: list[Result]) -> None:
                 with progress("Averaging over views") as report:
                     run = combine(run, views=True, keep_leaked=run.keep_leaked, report=report)
                 change = replace(change, views=False)
-            combine_and_compare([run, *members], bench.run, **change.options)
+            combine_and_compare([run, *members], **change.options)
         except UserError as error:  # a dialog reruns without the shell, which would catch it
             complain(error)
 
@@ -113,7 +113,7 @@ def _cells(one: Result) -> list[str]:
     cells = [f"{escape_markdown(one.outcome.words)}  \n{reading}", "–", "–"]
     if one.images and one.others:
         value, low, high = one.gain
-        cells[1] = _two_lines(f"**{value:+z.2f}**", f"{low:+.2f} to {high:+.2f}")
+        cells[1] = _two_lines(f"**{value:+z.2f}**", f"{low:+z.2f} to {high:+z.2f}")
         cells[2] = _two_lines(
             f"{one.others_mean:+z.2f} on average", f"{one.others_worst:+z.2f} at worst"
         )

@@ -15,11 +15,11 @@ from aoc_app.ui.selection import OpenRun, Selection
 from aoc_app.ui.widgets import complain, progress
 
 
-def combine_and_compare(runs: Sequence[Run], beside: Run | None = None, **options: Any) -> None:
-    """Opens the new run beside another, by default the first of `runs`."""
+def combine_and_compare(runs: Sequence[Run], **options: Any) -> None:
+    """Opens the new run beside the selected one. Naming that would drop the pinned class."""
     with progress("Scoring the new run") as report:
         made = combine(runs, keep_leaked=runs[0].keep_leaked, report=report, **options)
-    navigation.go("compare", run=(beside or runs[0]).name, against=made.name, index=None)
+    navigation.go("compare", against=made.name, index=None)
     st.rerun()
 
 

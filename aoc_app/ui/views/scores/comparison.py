@@ -8,6 +8,7 @@ from typing import TypeVar
 import pandas as pd
 import streamlit as st
 
+from aoc_app.analysis.failures.trials.gain import average_precision, gain_of
 from aoc_app.analysis.scores.compare import (
     ComparedRun,
     Families,
@@ -25,9 +26,10 @@ from aoc_app.analysis.scores.summary import CLASS_SCORES
 from aoc_app.core.errors import UserError
 from aoc_app.figures.scores.compare import paired_changes
 from aoc_app.figures.scores.confusion import confusion_change
-from aoc_app.metrics import confusion_matrix
+from aoc_app.metrics import confusion_matrix, log_odds
 from aoc_app.runs.collection.questions import Questions, rules_group
 from aoc_app.ui import controls
+from aoc_app.ui.selection import Pinned
 from aoc_app.ui.views.scores.compare import Comparison, Pair
 from aoc_app.ui.widgets import escape_markdown, plot, show, show_table
 
@@ -120,10 +122,27 @@ def _score_tables(rows: _Rows) -> None:
         st.caption(escape_markdown(" ".join(notes)))
 
 
+def _pinned_class(rows: _Rows) -> None:
+    """In the measure of the trials, one of which may have made B."""
+    names = rows.pair.first.names
+    c = Pinned.pin.among(range(len(names)), None)
+    a, b = (cases_of(rows.found[entry.name], rows.questions) for entry in rows.pair.entries)
+    if c is None or not 0 < (own := a.labels == c).sum() < len(own):
+        return
+    before, after = (log_odds(each.logits)[:, c] for each in (a, b))
+    value, low, high = gain_of(before, after, own, a.groups).estimate()
+    st.markdown(
+        f"**{escape_markdown(names[c])}:** its average precision goes from "
+        f"{average_precision(before, own):.2f} in A to {average_precision(after, own):.2f} in B, "
+        f"a change of {value:+z.2f} :gray[({low:+z.2f} to {high:+z.2f})]."
+    )
+
+
 def scores(pair: Pair) -> None:
     table_slot, names = st.container(), pair.first.names
     rows = _rows(pair)
     with table_slot:
+        _pinned_class(rows)
         _score_tables(rows)
     baseline, (a, b) = next(iter(rows.families)), list(pair.families)[:2]
     # A row of pooled seeds holds both A and B, and no change from it is measured.
