@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.spatial.distance import pdist
 from sklearn.metrics import average_precision_score
 
 from aoc_app.analysis.failures.trade import best_bonus, trade
@@ -14,6 +15,7 @@ from aoc_app.analysis.failures.trials.gain import (
     without_each,
 )
 from aoc_app.analysis.failures.trials.more_images import images_needed
+from aoc_app.analysis.failures.trials.probe import main_components
 
 
 def test_average_precision_is_scikit_learns_with_ties_and_without_each_image():
@@ -89,7 +91,17 @@ def test_a_bonus_that_fits_only_noise_promises_nothing():
     assert np.mean(fitted) > 0.12 and abs(np.mean(crossed)) < 0.06
 
 
+def test_a_wide_backbones_features_are_kept_narrow_with_their_distances():
+    random = np.random.default_rng(0)
+    features = (random.normal(size=(410, 20)) @ random.normal(size=(20, 500))).astype(np.float32)
+    train, val = main_components(features[:400], features[400:])
+    assert train.shape == (400, 384) and train.dtype == np.float32
+    standardised = features[400:] / features[:400].std(0)
+    assert pdist(val) == pytest.approx(pdist(standardised), rel=1e-3)
+
+
 def test_the_curve_follows_a_power_law():
     assert images_needed([25, 50, 100], [0.2, 0.6, 0.8]) == 33  # 20 / 133 is 0.15
     assert images_needed([25, 50, 100], [0.8, 0.8, 0.8]) is None
+    assert images_needed([25, 50, 100], [0.2, 0.6, 0.59]) is None
     assert images_needed([25, 50, 100], [0.9, 0.95, 0.99]) is None

@@ -19,11 +19,9 @@ _FEWEST, _FARTHEST = 4, 10  # training images; and how many times as many the cu
 def _probe_logits(found: Arrays, counts: Labels) -> Logits:
     """Of the validation images, from so many training images of each class."""
     from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
 
     rows = training_rows(found["training labels"], tuple(counts))
-    model = make_pipeline(StandardScaler(), LogisticRegression(C=_PENALTY, max_iter=300, tol=1e-3))
+    model = LogisticRegression(C=_PENALTY, max_iter=300, tol=1e-3)
     model.fit(found["training features"][rows], found["training labels"][rows])
     scores = model.decision_function(found["features"])
     scores = np.c_[-scores, scores] / 2 if scores.ndim == 1 else scores
@@ -34,11 +32,11 @@ def _probe_logits(found: Arrays, counts: Labels) -> Logits:
 
 def images_needed(sizes: list[int], precisions: list[float]) -> int | None:
     """For a gain that is worth having, if what is missing falls as a power of their number
-    (Hestness et al., 2017). None where that is out of reach."""
+    (Hestness et al., 2017). None where that is out of reach, or the curve has stopped rising."""
     missing = np.maximum(1 - np.array(precisions), 1e-3)
     power = np.polyfit(np.log(sizes), np.log(missing), 1)[0]
     left = 1 - WORTH_HAVING / missing[-1]
-    if not (power < 0 and left > _FARTHEST**power):
+    if not (power < 0 and missing[-1] < missing[-2] and left > _FARTHEST**power):
         return None
     return max(round(float(f"{sizes[-1] * (left ** (1 / power) - 1):.2g}")), 1)
 

@@ -2,6 +2,8 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Self
 
+import numpy as np
+
 from aoc_app.analysis.failures.trials.base import Change, Outcome, Trial
 from aoc_app.analysis.failures.trials.bench import Bench, overlap
 from aoc_app.analysis.failures.trials.cost import backbone_seconds, cost_beside, seconds_an_image
@@ -19,6 +21,18 @@ from aoc_app.runs.trained_on import trained_rows
 
 _START_UP = 20  # seconds
 _MOST_KEPT = 30_000  # training images' features, shared equally among the classes
+_COMPONENTS = 384  # of them; all of a wide backbone's would not fit in the cache
+
+
+def main_components(train: np.ndarray, val: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of the standardised features, as the training images have them."""
+    from sklearn.decomposition import PCA
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    reduce = PCA(min(_COMPONENTS, *train.shape), iterated_power=2, random_state=0)
+    fitted = make_pipeline(StandardScaler(), reduce).fit(train)
+    return fitted.transform(train), fitted.transform(val)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,10 +128,14 @@ class Probe(Trial):
         rows, labels = trained_rows(probe.record, own.labels["train"]), own.labels["train"]
         classes = len(probe.class_names)
         rows = rows[training_rows(labels[rows], (_MOST_KEPT // classes,) * classes)]
+        train, val = main_components(
+            model_features(probe, own, "train", report)[rows],
+            model_features(probe, own, "val", None)[self.bench.parts[0].rows],
+        )
         return {
-            "training features": model_features(probe, own, "train", report)[rows],
+            "training features": train,
             "training labels": labels[rows],
-            "features": model_features(probe, own, "val", None)[self.bench.parts[0].rows],
+            "features": val,
             "logits": self.bench.mean_with(probe, None),
         }
 
