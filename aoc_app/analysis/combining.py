@@ -221,7 +221,7 @@ def _check_steps(members: Sequence[Run], views: bool, paints: bool, columns: Seq
             "mirrored image may have another label, and there are no views to average."
         )
     for name in columns:
-        if all(name in run.kind.metadata for run in members):
+        if all(name in run.kind.counted_metadata for run in members):
             raise UserError(f"{first.name} uses {name} already, so it would count twice.")
 
 

@@ -136,6 +136,11 @@ class Kind:
         return []
 
     @property
+    def counted_metadata(self) -> list[str]:
+        """The columns whose evidence its logits hold, whether or not it can still ask for them."""
+        return list(self.metadata)
+
+    @property
     def extra_inputs(self) -> list[str]:
         """What it sees beside its dataset's images, which runs that it is compared with may not."""
         return []

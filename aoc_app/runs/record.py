@@ -68,6 +68,7 @@ class Imported:
     note: str = ""  # what the model was, in the words of whoever imported it
     columns: tuple[str, ...] = ()  # the heading that each class had in the file
     extra_inputs: tuple[str, ...] = ()  # what the model saw beside the dataset's images
+    metadata: tuple[str, ...] = ()  # the dataset's columns among those
 
     def __post_init__(self) -> None:
         if not self.splits or not set(self.embedded) <= set(self.splits) <= set(SPLITS):

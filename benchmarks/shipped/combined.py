@@ -109,7 +109,7 @@ def ship(whole: Run) -> Run:
     out = shipped_dir() / "dermamnist" / "aoc-caps-combined"
     shutil.rmtree(out, ignore_errors=True)
     run = aoc_app.import_predictions(logits, derma, out, values="logits", note=NOTE)
-    imported = replace(run.record.imported, extra_inputs=EXTRA_INPUTS)
+    imported = replace(run.record.imported, extra_inputs=EXTRA_INPUTS, metadata=tuple(COLUMNS))
     write_record(out, replace(run.record, imported=imported))
     return run
 

@@ -199,3 +199,8 @@ def test_rows_are_paired_across_sizes_only_where_their_images_agree(tmp_path):
     assert found == pytest.approx((ours + inner) / 2, abs=1e-5)
     with pytest.raises(UserError, match="does not hold those of small"):
         combine(small, run_on("shuffled", 8, np.roll(rows, 3), ["a", "b"]))
+
+
+def test_the_shipped_combined_run_does_not_count_its_columns_twice(real_data):
+    with pytest.raises(UserError, match="uses age already"):
+        combine("dermamnist/aoc-caps-combined", column="age")

@@ -180,6 +180,10 @@ class EnsembleOfRuns(Kind):
         return {"made from": self.notes[0]}
 
     @property
+    def counted_metadata(self) -> list[str]:
+        return [*self.metadata, *(name for kind in self._kinds for name in kind.counted_metadata)]
+
+    @property
     def extra_inputs(self) -> list[str]:
         sizes = sorted({member.record.data.size for member in self._how.members})
         found = [f"the images at {size} pixels" for size in sizes if size > self.record.data.size]

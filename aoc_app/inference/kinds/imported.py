@@ -103,6 +103,10 @@ class ImportedPredictions(Kind):
         return [*outside, *self.notes_as_teacher]
 
     @property
+    def counted_metadata(self) -> list[str]:
+        return list(self._imported.metadata)
+
+    @property
     def extra_inputs(self) -> list[str]:
         return list(self._imported.extra_inputs)
 

@@ -30,7 +30,7 @@ class Columns(Trial):
 
     @classmethod
     def propose(cls, bench: Bench) -> list[Self]:
-        used = bench.run.kind.metadata
+        used = bench.run.kind.counted_metadata
         names = tuple(name for name in usable_columns(bench.run, bench.dataset) if name not in used)
         return [cls(bench, names)] if names else []
 

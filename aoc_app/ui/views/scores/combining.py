@@ -32,7 +32,8 @@ def _dialog(view: OpenRun, others: list[Run]) -> None:
     allowed = (data.mirror or data.turn) and any(run.offers("new images") for run in chosen)
     views = st.checkbox("Average over turns and mirror images (--views)", disabled=not allowed)
     columns, known_before = [], True
-    if usable := [c for c in usable_columns(first, view.dataset) if c not in first.kind.metadata]:
+    counted = first.kind.counted_metadata
+    if usable := [c for c in usable_columns(first, view.dataset) if c not in counted]:
         columns = st.multiselect("With this metadata (--column)", usable)
     if columns:
         known_before = st.checkbox(
