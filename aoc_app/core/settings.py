@@ -169,6 +169,7 @@ class Recipe:
     frozen: bool = False  # only the class layer learns, on features that are computed once
     linear_decay: bool = False  # the cycle falls along a line, and not a cosine
     rare_draws: float = 0.0  # see `class_draws`
+    prior_free_validation: bool = False  # see `Objective.validation`
     # A new field goes here, last, with the default that runs without it were trained with.
 
     def __post_init__(self) -> None:
@@ -211,9 +212,11 @@ OPTIMIZERS: dict[str, dict[str, Any]] = {
         "optimizer": "muon",
         "epochs": 25,
         "batch_size": 48,
-        "jitter": 0.5,
+        "jitter": 0.8,
+        "weight_decay": 0.2,
         "linear_decay": True,
         "rare_draws": 0.5,
+        "prior_free_validation": True,
     },
     "adamw": {},
 }

@@ -47,9 +47,20 @@ class Objective(nn.Module):
             return losses * (1 - logits.softmax(1).gather(1, labels[:, None])[:, 0]).square()
         return losses
 
+    @property
+    def _prior_held(self) -> float:
+        """How much of the log prior the remedy leaves in the logits."""
+        if self.recipe.remedy == "logit-adjustment":
+            return 1 - self.recipe.prior_correction
+        return float(self.recipe.remedy in ("none", "focal-loss"))
+
     def validation(self, logits: BatchLogits, labels: BatchLabels) -> float:
-        """The mean of the classes' mean losses, at the final margin so that epochs compare."""
-        losses = self._plain(logits, labels, 1.0)
+        """The mean of the classes' mean losses, at the final margin so that epochs compare.
+
+        That mean takes the classes for equally common. Logits that still hold the prior would lose
+        by it as they sharpen, and an early, vague epoch would be kept."""
+        held = self._prior_held if self.recipe.prior_free_validation else 0.0
+        losses = self._plain(logits - held * self.log_prior.to(logits.device), labels, 1.0)
         if self.recipe.legible:  # or a run that goes on from `tuned` would keep its first epoch
             losses = losses + PRESENCE_WEIGHT * presence_loss(logits, labels)
         return torch.stack([losses[labels == c].mean() for c in labels.unique()]).mean().item()

@@ -12,6 +12,7 @@ from aoc_app.models.registry import find_variant
 from aoc_app.runs.collection.results import results_of
 from aoc_app.runs.creating.request import Request, request_like
 from aoc_app.training.epochs import systematic_sample
+from aoc_app.training.losses import Objective
 from aoc_app.training.optimizers import Muon, learning_rate, orthogonalized
 from tests.support import tiny_arrays
 
@@ -71,6 +72,15 @@ def test_drawing_a_rare_class_more_often_leaves_its_probability_true(tmp_path, r
     assert run.model(images).softmax(1)[:, 1].mean().item() == pytest.approx(expected, abs=0.07)
     if recipe == "tuned":  # the history is of the split, and not of the draws
         assert run.history()["train_accuracy"].item() == pytest.approx(0.9, abs=0.06)
+
+
+@pytest.mark.parametrize(("name", "true_logits"), [("tuned", [0.9, 0.1]), ("balanced", [0.5, 0.5])])
+def test_validation_favours_the_logits_that_the_recipe_should_learn(name, true_logits):
+    objective = Objective(find_variant("aoc-caps").recipe(name), None, (90, 10))
+    right, labels = torch.tensor([true_logits] * 2).log(), torch.tensor([0, 1])
+    assert objective.validation(right, labels) == pytest.approx(np.log(2))
+    for shift in (-0.5, 0.5):
+        assert objective.validation(right + torch.tensor([0, shift]), labels) > np.log(2)
 
 
 @pytest.mark.parametrize("name", ["aoc-caps-tuned", "aoc-caps-legible"])
