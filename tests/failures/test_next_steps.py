@@ -31,7 +31,7 @@ def test_a_saved_rule_is_known_by_its_values(tmp_path):
     ("cause", "changes"),
     [
         ("shift", {"training"}),
-        ("unknown", {"train_counts", "fold", "format_version"}),
+        ("unknown", {"train_counts", "fold"}),
     ],
 )
 def test_a_step_changes_one_thing_and_skips_the_test_split(tiny, tiny_run, cause, changes):

@@ -266,7 +266,7 @@ def test_the_app_scores_unseen_images_unless_it_is_switched(clinic, tmp_path):
     run = aoc_app.train(clinic, "small-cnn", keep_leaked=True, **QUICK)
     app = opened("metrics", run=run.name, tab="By class")
     assert "Left out: 6 of 12" in text_of(app) and images(app) == 6
-    app.toggle[0].set_value(True).run()
+    next(one for one in app.toggle if "leaked" in one.label).set_value(True).run()
     assert "Without leaked images" in app.table[0].value.index and images(app) == 12
     splits, again = ["train"] * 4 + ["val"] * 2 + ["test"] * 4, clinic["train"].images[:10, ..., 0]
     outside = photographed(tmp_path / "again", [*zip(splits, range(10), again, strict=True)])

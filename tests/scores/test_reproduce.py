@@ -55,7 +55,7 @@ def test_it_goes_on_after_an_interruption_and_skips_what_is_done(command, tmp_pa
 )
 def test_a_budget_in_minutes(rate, wanted, monkeypatch):
     monkeypatch.setattr(plan, "images_per_second", lambda request: rate)
-    found = plan.fitted(Request("phantoms"), 1)
+    found = plan.fitted(plan.Trial("phantoms", "aoc-caps", "tuned", 0).request, 1)
     assert (found.epochs, found.steps, found.batch_size) == wanted
 
 

@@ -250,9 +250,11 @@ def test_a_full_disk_in_any_save_loses_nothing(tiny, unbroken, file, monkeypatch
 @pytest.mark.slow
 def test_a_loss_that_is_not_finite_stops_at_its_step(tiny, monkeypatch):
     folder, forward, steps = new_run(tiny), Objective.forward, iter(range(99))
-    monkeypatch.setattr(
-        Objective, "forward", lambda *a: forward(*a) * (np.nan if next(steps) == 8 else 1)
-    )
+
+    def breaks_at_the_ninth_step(*given):  # a step asks twice: to learn, and for the history
+        return forward(*given) * (np.nan if next(steps) // 2 == 8 else 1)
+
+    monkeypatch.setattr(Objective, "forward", breaks_at_the_ninth_step)
     with pytest.raises(UserError, match="step 3 of epoch 2"):
         train(folder, ONE_PROCESS)
     assert all(p.isfinite().all() for p in load_run(folder).model.parameters())

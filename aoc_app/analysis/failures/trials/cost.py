@@ -1,6 +1,7 @@
 """Roughly how long a run takes to judge an image, on one core. Nothing is loaded to say so."""
 
 from aoc_app.runs.collection.results import measured
+from aoc_app.runs.kind import kind_of
 from aoc_app.runs.record import Record
 from aoc_app.runs.run import Run
 
@@ -23,9 +24,9 @@ def _seconds(record: Record) -> float:
         return members * (views_of(record) if how.views else 1)
     if record.ensemble:
         return sum(_seconds(member.record) for member in record.ensemble.members)
-    if record.pretrained:
-        return backbone_seconds(record.pretrained.input_size)
-    if record.imported:
+    if (kind := kind_of(record)).offers("pretraining"):
+        return backbone_seconds(kind.input_size)
+    if not kind.offers("model"):
         return 0.0
     costs = measured().groupby("variant")["ms_per_image"].median() / 1000
     work = 0.8 + 0.2 * (record.data.size / 28) ** 2  # only the first stages grow with the image
