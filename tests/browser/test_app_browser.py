@@ -17,8 +17,12 @@ from tests.browser.browsing import FIGURES, button, query
 def test_a_deep_link(page, app, title):
     path = "" if title == "Overview" else title.lower()
     visit(page, f"{app}/{path}?run=phantoms/aoc-caps-avg-pool-tuned&split=val&index=11")
-    drawn = {"Paper": "table", "Lab": "[data-testid=stMain] svg:visible"}.get(title, FIGURES)
-    expect(page.locator(drawn).first).to_be_visible()
+    drawn = {
+        "Paper": "table",
+        "Lab": "[data-testid=stMain] svg:visible",
+        "Failures": "button:has-text('Keep'):visible",  # it opens on the trials
+    }
+    expect(page.locator(drawn.get(title, FIGURES)).first).to_be_visible()
     expect(page.get_by_test_id("stSidebar")).to_contain_text("Image 11")
     expect(page).to_have_title(f"{title} · AOC-Caps")
     assert faults(page) == []

@@ -64,9 +64,7 @@ def _picture(view: OpenRun, name: str, cause: Cause) -> None:
 
 def _evidence(view: OpenRun, found: Diagnosis, cause: Cause) -> None:
     _picture(view, found.name, cause)
-    st.caption(
-        escape_markdown(f"The causes are associations, not proof. {' '.join(found.missing)}")
-    )
+    st.caption("The causes are associations, not proof.")
 
 
 def _images_buttons(found: Diagnosis, cause: Cause) -> None:
@@ -108,7 +106,9 @@ def _more(views: Mapping[str, Callable[[], None] | None], notes: str) -> None:
         if shown:
             look = {"options": shown, "label_visibility": "collapsed"}
             controls.bound(st.pills, "control more", opened, _State.more.set, "More", **look)
-        st.caption("The test split is never used here.", help=escape_markdown(notes))
+        st.caption("The test split is never used here.", width="content")
+        with st.popover("Notes", type="tertiary", icon=":material/info:"):
+            st.caption(escape_markdown(notes))
     if opened and (draw := views[opened]):
         draw()
 
@@ -144,6 +144,7 @@ def diagnosis(selection: Selection, view: OpenRun) -> None:
     notes = [
         f"The held-out images are the {held} ones.",
         *(seen.images.notes if seen.images else []),
+        *found.missing,
     ]
     offers = view.run.offers
     views = {
