@@ -10,7 +10,6 @@ from aoc_app.reproduce import plan
 from aoc_app.reproduce.paper import DATASETS, TABLES, reported
 from aoc_app.reproduce.summary import differences, table_rows
 from aoc_app.runs.collection.results import COLUMNS, SCORES, measured, results_of
-from aoc_app.runs.creating.request import Request
 from tests.support import tiny_arrays
 
 
