@@ -1,7 +1,7 @@
-"""Refusing a name or a number that cannot be used, with what could have been."""
+"""Refusing a name or a number that cannot be used, and listing names in a sentence."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -22,3 +22,8 @@ def whole_number(what: str, value: Any, lowest: int, highest: float = math.inf) 
         allowed = f"of {lowest} or more" if highest == math.inf else f"from {lowest} to {highest}"
         raise UserError(f"{what} must be a whole number {allowed}, not {number!r}.")
     return int(number)
+
+
+def listed(words: Sequence[str]) -> str:
+    """Such as "age, sex and site"."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -14,11 +14,11 @@ import pandas as pd
 from scipy import special
 
 from aoc_app.core.arrays import Logits
+from aoc_app.core.checks import listed
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.files import npz_bytes
 from aoc_app.core.progress import ProgressCallback
 from aoc_app.core.settings import SPLITS
-from aoc_app.core.words import listed
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.archives import open_archive
 from aoc_app.inference.columns import FittedColumns

@@ -7,7 +7,7 @@ from scipy import stats
 from aoc_app.analysis.failures.causes.base import DECISIVE, SEPARATED, Case, Cause
 from aoc_app.analysis.failures.causes.chance import at_chance
 from aoc_app.analysis.scores.intervals import text_of
-from aoc_app.core.words import listed
+from aoc_app.core.checks import listed
 
 _SEPARATED_AUC = stats.norm.cdf(SEPARATED / 2**0.5)
 _MOST_NAMED = 3

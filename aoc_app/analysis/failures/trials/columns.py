@@ -9,8 +9,8 @@ from scipy import special
 from aoc_app.analysis.failures.trials.base import Change, Outcome, Trial
 from aoc_app.analysis.failures.trials.bench import Bench, Part
 from aoc_app.core.arrays import Logits
+from aoc_app.core.checks import listed
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.words import listed
 from aoc_app.data.dataset import content_hash
 from aoc_app.data.groups import image_groups
 from aoc_app.inference.cache import Arrays

@@ -1,8 +1,8 @@
 """Whether trials that are said to help do so on other images, and whether random columns fool them.
 
-    python benchmarks/trials.py [--photographs photographs.csv] [--probe DATASET]...
+    python benchmarks/real/trials.py [--photographs photographs.csv] [--probe DATASET]...
 
-The runs are those of real_causes.py, which set a fifth of the training images aside. Each trial
+The runs are those of causes.py, which set a fifth of the training images aside. Each trial
 that is said to help is kept with `combine`, and that run is scored there by scikit-learn. Point
 AOC_RUNS_DIR at a folder with no other runs. `--probe` trains a probe at the runs' size.
 The table that shipped/combined.py writes gives DermaMNIST a probe on the originals, and its
@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from real_causes import BUDGETS, seed_runs
+from causes import BUDGETS, seed_runs
 from sklearn.metrics import average_precision_score
 
 import aoc_app

@@ -1,6 +1,6 @@
 """Whether the diagnosis holds on real data: over seeds, and with a class cut to a few images.
 
-python benchmarks/real_causes.py [seeds] [rare]
+python benchmarks/real/causes.py [seeds] [rare]
 
 It trains what is missing into the runs folder, so a second call only diagnoses. Point
 AOC_RUNS_DIR at an empty folder, since other runs on the same data are consulted.
