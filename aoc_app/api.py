@@ -16,7 +16,8 @@ from aoc_app.core.arrays import Logits
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import reporting
-from aoc_app.core.settings import SCORING_FLAGS, SPLITS, DataFlags, TrainConfig
+from aoc_app.core.settings.data import SPLITS
+from aoc_app.core.settings.flags import SCORING_FLAGS, DataFlags, TrainConfig
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.loading import load
 from aoc_app.data.own.importing import Options

@@ -17,7 +17,7 @@ from planting import FAULTS, MODELS, Case, planted
 
 from aoc_app.analysis.failures.diagnosis import diagnose_class
 from aoc_app.analysis.failures.observations import Observations, Sample
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.dataset import Dataset
 
 DATASETS = ("phantoms", "pneumoniamnist")

@@ -12,7 +12,7 @@ import numpy as np
 
 from aoc_app import load_dataset, load_run
 from aoc_app.core.devices import tune_process
-from aoc_app.core.settings import REMEDIES
+from aoc_app.core.settings.recipes import REMEDIES
 from aoc_app.data.groups import shared_groups
 from aoc_app.inference.splits import split_logits
 from aoc_app.metrics import score

@@ -31,7 +31,7 @@ def analyses(images: int, classes: int) -> dict:
     from aoc_app.analysis.datasets import leakage
     from aoc_app.analysis.failures import diagnosis, embedding_map, neighbours, observations, slices
     from aoc_app.analysis.scores import curves, intervals
-    from aoc_app.core.settings import DataInfo
+    from aoc_app.core.settings.data import DataInfo
     from aoc_app.data.dataset import Dataset
     from aoc_app.data.properties import facts_of
     from aoc_app.figures.scores.confusion import confusion

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 import aoc_app
 from aoc_app.analysis.failures.observations import Observations, Sample
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.dataset import Dataset
 
 NAMES = ("common", "other", "rare")

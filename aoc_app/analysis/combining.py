@@ -14,7 +14,9 @@ from aoc_app.core.checks import whole_number
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import json_text, write_bytes
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import DataInfo, ModelSettings, Recipe
+from aoc_app.core.settings.data import DataInfo
+from aoc_app.core.settings.model import ModelSettings
+from aoc_app.core.settings.recipes import Recipe
 from aoc_app.data.dataset import Dataset
 from aoc_app.inference.columns import FittedColumns, fit_columns
 from aoc_app.inference.familiar import familiar_files

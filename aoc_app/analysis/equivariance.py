@@ -14,7 +14,7 @@ from aoc_app.core.arrays import Pixels, PixelStack, Range
 from aoc_app.core.checks import check_name, whole_number
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.augment import SHIFT, TILT, ZOOM
 from aoc_app.data.catalogue import recorded_parts
 from aoc_app.data.dataset import Dataset

@@ -12,7 +12,8 @@ from aoc_app.cli.output import print_table
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes
 from aoc_app.core.progress import notes, reporting
-from aoc_app.core.settings import SPLITS, DataFlags, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
+from aoc_app.core.settings.flags import DataFlags
 
 if TYPE_CHECKING:
     from aoc_app.data.dataset import Dataset

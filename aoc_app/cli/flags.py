@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from aoc_app.core.settings import DataFlags, option
+from aoc_app.core.settings.flags import DataFlags, option
 
 Command = Callable[..., None]
 

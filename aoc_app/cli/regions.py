@@ -34,7 +34,7 @@ Class = Annotated[
 
 def _print_misses(run: Run, class_name: str, as_json: bool) -> None:
     from aoc_app.analysis.regions.misses import class_misses
-    from aoc_app.core.settings import class_number
+    from aoc_app.core.settings.data import class_number
     from aoc_app.runs.region_names import region_names
 
     c = class_number(class_name, run.class_names)

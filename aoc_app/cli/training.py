@@ -10,7 +10,7 @@ from aoc_app.cli.flags import with_flags
 from aoc_app.cli.scores.results import print_split_scores
 from aoc_app.core.devices import tune_process
 from aoc_app.core.progress import notes
-from aoc_app.core.settings import TrainConfig
+from aoc_app.core.settings.flags import TrainConfig
 
 
 @with_flags(TrainConfig)

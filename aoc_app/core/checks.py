@@ -8,6 +8,11 @@ from typing import Any
 from aoc_app.core.errors import UserError
 
 
+def require(holds: bool, name: str, value: object, rule: str) -> None:
+    if not holds:
+        raise UserError(f"{name} must be {rule}, not {value}.")
+
+
 def check_name(what: str, name: object, known: Iterable[str]) -> None:
     names = list(known)
     if name not in names:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.paths import data_dir
-from aoc_app.core.settings import SIZES, SPLITS, DataInfo
+from aoc_app.core.settings.data import SIZES, SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset, TrueParts
 from aoc_app.data.formats.npz import file_md5
 from aoc_app.data.phantoms import load_phantoms

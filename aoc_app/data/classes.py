@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Int
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.catalogue import all_entries
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.tables import class_key

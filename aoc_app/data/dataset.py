@@ -18,7 +18,7 @@ from jaxtyping import Bool, Complex, Float, Int
 from aoc_app.core.arrays import Labels, Pixels, PixelStack
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.privacy import private_hidden
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from jaxtyping import Int
 
 from aoc_app.core.arrays import Groups
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.catalogue import entry_of
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.tables import folded, read_table, split_named

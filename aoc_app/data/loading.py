@@ -11,7 +11,7 @@ import pandas as pd
 from aoc_app.core.arrays import PixelStack
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.catalogue import entry_of, find_entry
 from aoc_app.data.classes import renumbering
 from aoc_app.data.dataset import Dataset, stack_in_chunks

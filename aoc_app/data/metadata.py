@@ -12,7 +12,7 @@ import pandas as pd
 from jaxtyping import Bool
 
 from aoc_app.core.arrays import Range
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.dataset import TABLE_COLUMNS, Dataset
 from aoc_app.data.formats.tables import (
     as_number,

@@ -12,7 +12,7 @@ from aoc_app.core.access import require_writable
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_json
 from aoc_app.core.paths import runs_dir
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.loading import load_dataset, matched
 from aoc_app.data.privacy import private_hidden

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Float
 
 from aoc_app.core.arrays import Labels, PixelStack
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset, TrueParts
 
 PARTS = ("ring", "bar", "disc", "disc")

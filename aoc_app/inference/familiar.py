@@ -17,7 +17,7 @@ from aoc_app.core.arrays import PixelStack
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import npz_bytes
 from aoc_app.core.paths import shipped_dir
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.dataset import Dataset, chunks_of, thumbnails, training_rows
 from aoc_app.data.formats.archives import open_archive
 from aoc_app.inference.cache import Arrays, cached_arrays

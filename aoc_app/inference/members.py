@@ -10,7 +10,7 @@ from PIL import Image
 from aoc_app.core.arrays import ClassNames, Logits
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset, Place, thumbnails
 from aoc_app.data.formats.tables import class_key
 from aoc_app.data.loading import at_size, matched

@@ -16,7 +16,7 @@ from aoc_app.core.arrays import ClassNames, Logits, Pixels, PixelStack
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import check_suffix, write_bytes
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.core.spreadsheets import csv_text
 from aoc_app.data.formats.dicom import is_dicom
 from aoc_app.data.formats.images import SUFFIXES, decode, read_for_run

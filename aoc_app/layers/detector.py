@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from aoc_app.core.grid import Grid
-from aoc_app.core.settings import SIZES
+from aoc_app.core.settings.data import SIZES
 from aoc_app.core.trace import Trace
 from aoc_app.layers.parts import MOST_OF_A_PART, PARTS, THRESHOLD, UNIT
 from aoc_app.layers.stages import Stages, conv_block

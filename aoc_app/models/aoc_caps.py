@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from aoc_app.core.devices import fast_layout
 from aoc_app.core.grid import Grid, Window
 from aoc_app.core.intervention import UNCHANGED, Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Octave, Trace
 from aoc_app.layers.capsules import vector_classes
 from aoc_app.layers.octave import OctaveLayer

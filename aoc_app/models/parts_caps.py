@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from aoc_app.core.children import Children
 from aoc_app.core.intervention import UNCHANGED, Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.capsules import CapsuleLayer
 from aoc_app.layers.detector import PartDetector, SceneLabels, as_matrix

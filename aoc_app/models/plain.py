@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
 from aoc_app.core.intervention import Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.models.base import BatchLogits, Classifier, Images
 

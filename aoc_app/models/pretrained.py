@@ -18,7 +18,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from aoc_app.core.checks import whole_number
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.intervention import Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.primary import Maps
 from aoc_app.models.base import BatchLogits, Classifier, Images

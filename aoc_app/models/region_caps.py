@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from aoc_app.core.children import Children
 from aoc_app.core.grid import Grid, Window
 from aoc_app.core.intervention import UNCHANGED, Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Capsules, Trace, Wiring
 from aoc_app.layers.octave import OctaveLayer
 from aoc_app.layers.regions.evidence import Evidence, RegionEvidence, presence

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from aoc_app.core.checks import check_name, whole_number
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import check_size
+from aoc_app.core.settings.data import check_size
 from aoc_app.layers.routing.registry import ALGORITHMS
 from aoc_app.models.plugins import BUILT_IN, plugin_variants
 from aoc_app.models.variant import PREDICTIONS, Variant

@@ -6,7 +6,8 @@ from typing import Any
 
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import OPTIMIZERS, RECIPES, ModelSettings, Recipe
+from aoc_app.core.settings.model import ModelSettings
+from aoc_app.core.settings.recipes import OPTIMIZERS, RECIPES, Recipe
 from aoc_app.layers.routing.registry import find_algorithm
 
 PREDICTIONS = "predictions"  # in place of a variant, for a run that holds no model

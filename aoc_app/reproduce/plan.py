@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.paths import runs_dir
-from aoc_app.core.settings import Recipe
+from aoc_app.core.settings.recipes import Recipe
 from aoc_app.data.catalogue import find_entry
 from aoc_app.jobs.estimate import training_seconds
 from aoc_app.models.registry import find_variant

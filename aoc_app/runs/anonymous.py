@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.catalogue import all_entries, entry_of
 from aoc_app.data.metadata import dermamnist_facts
 from aoc_app.runs.record import Record

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from aoc_app.core.settings import Recipe
+from aoc_app.core.settings.recipes import Recipe
 
 ENOUGH_STEPS = 150  # with fewer, a run is marked as undertrained
 DEFAULT_STEPS = 300  # the fewest that a default budget takes

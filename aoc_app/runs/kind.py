@@ -13,7 +13,7 @@ from pkgutil import iter_modules, resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from aoc_app.core.errors import Lacking
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.runs.record import Pretraining, Record
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from aoc_app.core.arrays import Logits, PixelStack
     from aoc_app.core.progress import ProgressCallback
-    from aoc_app.core.settings import DataInfo
+    from aoc_app.core.settings.data import DataInfo
     from aoc_app.data.dataset import Dataset
     from aoc_app.models.base import Classifier
     from aoc_app.runs.run import Run

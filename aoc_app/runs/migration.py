@@ -16,7 +16,7 @@ import msgspec
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import json_text
-from aoc_app.core.settings import Recipe
+from aoc_app.core.settings.recipes import Recipe
 
 if TYPE_CHECKING:
     from aoc_app.runs.record import Record

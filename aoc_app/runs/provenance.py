@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.catalogue import entry_of
 from aoc_app.runs.anonymous import short_name
 from aoc_app.runs.budget import ENOUGH_STEPS

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import read_versioned, write_json
-from aoc_app.core.settings import SPLITS, DataInfo, ModelSettings, Recipe
+from aoc_app.core.settings.data import SPLITS, DataInfo
+from aoc_app.core.settings.model import ModelSettings
+from aoc_app.core.settings.recipes import Recipe
 from aoc_app.runs.budget import too_few_steps
 from aoc_app.runs.migration import NEWEST_FORMAT, extends_format_2, migrated
 

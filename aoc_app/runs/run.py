@@ -13,7 +13,7 @@ import msgspec
 
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.paths import runs_dir, shipped_dir
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.runs.kind import Kind, kind_of
 from aoc_app.runs.record import RECORD, Record, read_record
 

@@ -18,7 +18,7 @@ from aoc_app.core.arrays import ClassNames, Labels, Logits
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import json_text
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.catalogue import BUILT_IN
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.groups import dataset_state

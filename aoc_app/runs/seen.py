@@ -21,7 +21,7 @@ from jaxtyping import Bool
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import npz_bytes, write_json
 from aoc_app.core.paths import runs_dir
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data import copies
 from aoc_app.data.catalogue import BUILT_IN, entry_of
 from aoc_app.data.copies import Signatures, match_signatures, signatures

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from aoc_app.core.devices import ALL_GPUS, describe, pick_device, unused_card, within_memory
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import notes, reporting
-from aoc_app.core.settings import option
+from aoc_app.core.settings.flags import option
 from aoc_app.data.dataset import Dataset
 from aoc_app.runs.budget import budget_text
 from aoc_app.runs.collection.series import earlier_runs

@@ -11,7 +11,7 @@ from jaxtyping import Float, Int
 
 from aoc_app.core.arrays import PixelStack
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import OVERSAMPLING
+from aoc_app.core.settings.recipes import OVERSAMPLING
 from aoc_app.data.augment import NOISE_PER_IMAGE, as_input
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.properties import oversampled

@@ -18,7 +18,7 @@ from aoc_app.core.arrays import PixelStack
 from aoc_app.core.devices import is_out_of_memory, within_memory
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes, write_json
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset
 from aoc_app.inference.familiar import familiar_files
 from aoc_app.inference.logits import pooled_features

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from aoc_app.core.settings import Recipe
+from aoc_app.core.settings.recipes import Recipe
 from aoc_app.layers.routing.router import BatchLabels, BatchLogits, Loss, Losses
 from aoc_app.training.distillation import TEACHER_SHARE, distillation_loss
 from aoc_app.training.legible import PRESENCE_WEIGHT, presence_loss

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from aoc_app.core.settings import Recipe
+from aoc_app.core.settings.recipes import Recipe
 from aoc_app.models.base import Classifier
 from aoc_app.training.legible import CLASS_BIAS_RATE
 

@@ -6,7 +6,7 @@ import streamlit as st
 
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.catalogue import entry_of
 from aoc_app.data.outside import with_outside
 from aoc_app.models.registry import variant_has

@@ -18,7 +18,7 @@ from aoc_app.core.access import read_only
 from aoc_app.core.arrays import Logits, Pixels, PixelStack
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.core.trace import Trace
 from aoc_app.data.catalogue import catalogue, entry_of
 from aoc_app.data.dataset import Dataset, Split

@@ -9,7 +9,7 @@ import streamlit as st
 
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.rows import Rows
 from aoc_app.figures.datasets.originals import clickable_portrait
 from aoc_app.figures.gallery import portrait

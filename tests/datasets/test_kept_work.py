@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from aoc_app import UserError, load_dataset
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.loading import import_dataset, load
 from aoc_app.data.local.by_content import shared_rows
 from aoc_app.data.local.by_name import _opened

@@ -19,7 +19,7 @@ from PIL import Image
 
 from aoc_app import load_dataset
 from aoc_app.core.paths import python_environment
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.formats.images import decode
 from tests.formats.test_images import looked_up, png48, without_preamble
 from tests.support import dicom, encoded, write_files, zip_of

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from aoc_app import UserError, load_dataset
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.loading import load
 from aoc_app.data.own.importing import Options
 from aoc_app.data.stored import store

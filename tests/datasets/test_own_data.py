@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aoc_app import UserError, build_model, load_dataset, load_run
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.formats import npz
 from aoc_app.data.groups import shared_groups
 from aoc_app.data.stored import store

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from aoc_app import UserError, load_dataset
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.formats.tables import SUFFIXES, decoded, readings
 from aoc_app.data.local.originals import original
 from aoc_app.data.metadata import metadata_table

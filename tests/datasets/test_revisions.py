@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from aoc_app import UserError, load_dataset
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data import dataset as datasets
 from aoc_app.data.groups import shared_groups
 from aoc_app.data.loading import import_dataset

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aoc_app import UserError, load_dataset
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.groups import shared_groups
 from aoc_app.data.loading import load, matched

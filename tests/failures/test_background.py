@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from aoc_app.analysis.failures import background
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.dataset import Dataset
 from aoc_app.runs.scored import ScoredImages
 

@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 import aoc_app
 from aoc_app.analysis.combining import combine
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.formats.images import read_for_run
 from aoc_app.data.loading import at_size
 from aoc_app.data.local.revisions import revise

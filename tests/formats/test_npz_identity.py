@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from aoc_app import UserError, load_dataset
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.loading import load, matched
 from aoc_app.data.own.importing import Options
 from aoc_app.data.summary import two_label_warnings

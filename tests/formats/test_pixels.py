@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from aoc_app import UserError, load_dataset, load_run
-from aoc_app.core.settings import SPLITS, parse_window
+from aoc_app.core.settings.data import SPLITS, parse_window
 from aoc_app.data.formats.images import decode, read_for_run, upright
 from aoc_app.data.loading import load
 from aoc_app.data.local.originals import original

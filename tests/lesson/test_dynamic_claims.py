@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from aoc_app import load_run
-from aoc_app.core.settings import RECIPES
+from aoc_app.core.settings.recipes import RECIPES
 from aoc_app.data.shapes.geometry import OBJECTS
 from aoc_app.inference.logits import trace_image
 from aoc_app.lesson.chapters.dynamic import EPOCHS, VARIANTS, data, figures, rerun

@@ -7,7 +7,7 @@ import timm
 import torch
 
 from aoc_app import UserError
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.inference.logits import logits_of
 from aoc_app.models.pretrained import Pretrained, checked_size
 

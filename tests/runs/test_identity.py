@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from aoc_app import UserError, load_dataset, load_run
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.loading import load
 from aoc_app.data.local.revisions import pending_changes, revise
 from aoc_app.data.metadata import matching

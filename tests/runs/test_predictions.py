@@ -9,7 +9,7 @@ from sklearn import metrics
 
 from aoc_app import UserError, import_predictions, load_dataset, load_run
 from aoc_app.analysis.embedding import split_embedding
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.local.revisions import revise
 from aoc_app.inference.splits import split_logits
 from aoc_app.metrics import softmax

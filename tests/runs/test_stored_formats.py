@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from aoc_app import load_dataset, load_run
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.groups import shared_groups
 from aoc_app.data.stored.store import describe
 from aoc_app.inference.logits import logits_of

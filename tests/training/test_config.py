@@ -11,8 +11,8 @@ import pytest
 
 import aoc_app
 from aoc_app import UserError, load_dataset, load_run
-from aoc_app.core import settings
 from aoc_app.core.paths import python_environment
+from aoc_app.core.settings.flags import option
 from aoc_app.runs.collection.related import are_siblings, repeats, same_training
 from aoc_app.runs.creating.request import Request
 from tests.support import photographs, write_files
@@ -58,14 +58,14 @@ def use_the_new_flag(tiny):
 def test_a_new_flag_needs_only_the_config(tiny, tmp_path):
     package = Path(aoc_app.__file__).parent
     copy = shutil.copytree(package, tmp_path / "aoc_app")
-    text = Path(settings.__file__).read_text(encoding="utf-8")
-    for before, line in [
-        ("    # A new field goes here", "smoothing: float = 0.0"),
-        ("    skip_test: bool", 'smoothing: float | None = flag("", "Smoothing", 0.0, 1.0, 0.1)'),
+    flag = 'smoothing: float | None = flag("", "Smoothing", 0.0, 1.0, 0.1)'
+    for name, before, line in [
+        ("recipes.py", "    # A new field goes here", "smoothing: float = 0.0"),
+        ("flags.py", "    skip_test: bool", flag),
     ]:
+        text = (path := copy / "core/settings" / name).read_text(encoding="utf-8")
         assert text.count(before) == 1
-        text = text.replace(before, f"    {line}\n{before}")
-    (copy / "core/settings.py").write_text(text, encoding="utf-8")
+        path.write_text(text.replace(before, f"    {line}\n{before}"), encoding="utf-8")
     shutil.copytree(load_run("phantoms/aoc-caps-tuned").folder, tmp_path / "checkpoints/phantoms/a")
     shutil.copy(package.parent / "checkpoints/measured.csv", tmp_path / "checkpoints")
     script = f"{inspect.getsource(use_the_new_flag)}\nuse_the_new_flag({str(tiny)!r})"
@@ -87,7 +87,7 @@ def test_python_takes_the_commands_data_flags(tmp_path, command):
     request = Request(str(table), "small-cnn", epochs=1, **flags, **shaping)
     assert repeats(request.record(), run.record)
 
-    words = [word for name, value in flags.items() for word in (settings.option(name), value)]
+    words = [word for name, value in flags.items() for word in (option(name), value)]
     printed = command("evaluate", run.name, "--dataset", table, *words, "--keep-leaked", "--json")
     assert aoc_app.evaluate(run, table, keep_leaked=True, **flags) == printed.json()
 

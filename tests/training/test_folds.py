@@ -7,7 +7,7 @@ import pytest
 import aoc_app
 from aoc_app import UserError, load_dataset
 from aoc_app.analysis.failures.diagnosis import observe
-from aoc_app.core.settings import OVERSAMPLING
+from aoc_app.core.settings.recipes import OVERSAMPLING
 from aoc_app.data.groups import image_groups
 from aoc_app.data.rows import unpack_rows
 from aoc_app.inference.splits import split_logits

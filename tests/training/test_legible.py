@@ -10,7 +10,7 @@ from aoc_app.analysis.audit import audit
 from aoc_app.analysis.promises import verdict
 from aoc_app.core.grid import Grid
 from aoc_app.core.paths import shipped_dir
-from aoc_app.core.settings import RECIPES
+from aoc_app.core.settings.recipes import RECIPES
 from aoc_app.models.registry import find_variant
 from aoc_app.training.legible import contrast, position_loss, presence_loss, with_legibility
 from aoc_app.training.losses import Objective

@@ -10,7 +10,7 @@ import torch
 
 from aoc_app import UserError, load_dataset, load_run
 from aoc_app.core.paths import python_environment
-from aoc_app.core.settings import RECIPES, REMEDIES
+from aoc_app.core.settings.recipes import RECIPES, REMEDIES
 from aoc_app.layers.routing.dynamic import margin_loss
 from aoc_app.layers.routing.em import spread_loss
 from aoc_app.models.registry import find_variant

@@ -20,7 +20,7 @@ from aoc_app.core.arrays import Logits
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.files import as_builtins
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import class_number
+from aoc_app.core.settings.data import class_number
 from aoc_app.data.dataset import Dataset, training_rows
 from aoc_app.data.rows import Rows
 from aoc_app.inference.splits import cached, check_classes, split_logits

@@ -21,7 +21,7 @@ from aoc_app.analysis.scores.intervals import (
 from aoc_app.core.arrays import ClassNames, PixelStack
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.copies import match_signatures, signatures
 from aoc_app.data.dataset import Dataset, chunks_of
 from aoc_app.data.properties import PROPERTIES

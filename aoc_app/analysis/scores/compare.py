@@ -19,7 +19,7 @@ from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import as_builtins
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.local.by_content import shared_rows
 from aoc_app.data.outside import outside_sets, with_outside

@@ -99,7 +99,7 @@ def slices(
     out: TableFile = None,
 ) -> None:
     """Score by a metadata column or an image property, or find the worst slices of all."""
-    from aoc_app.core.settings import class_number
+    from aoc_app.core.settings.data import class_number
     from aoc_app.runs.collection.questions import positive_group
     from aoc_app.runs.run import load_run
 

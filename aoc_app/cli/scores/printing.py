@@ -12,7 +12,7 @@ from aoc_app.cli.scores.results import KeepLeaked, RuleName, Source
 from aoc_app.core.devices import tune_if_needed
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import notes
-from aoc_app.core.settings import SCORING_FLAGS, DataFlags
+from aoc_app.core.settings.flags import SCORING_FLAGS, DataFlags
 
 Name = Annotated[
     str | None, typer.Argument(metavar="[NAME]", help="The figure. With none, they are listed.")

@@ -27,7 +27,7 @@ from aoc_app.core.devices import pick_device, tune_if_needed
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import check_suffix, write_bytes
 from aoc_app.core.progress import notes, reporting
-from aoc_app.core.settings import SCORING_FLAGS, DataFlags
+from aoc_app.core.settings.flags import SCORING_FLAGS, DataFlags
 
 if TYPE_CHECKING:
     from aoc_app.metrics import SplitScores

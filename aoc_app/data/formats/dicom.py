@@ -13,7 +13,7 @@ from jaxtyping import UInt8
 
 from aoc_app.core.arrays import Range
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import READER
+from aoc_app.core.settings.data import READER
 from aoc_app.data.formats.limits import MOST_FILE_BYTES, check_pixels
 from aoc_app.data.formats.ranges import Spread, eight_bit, robust_range, spread_of, window_range
 from aoc_app.data.formats.unpacking import unpack

@@ -16,7 +16,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from aoc_app.core.arrays import Pixels, Range
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import READER, DataInfo, Scaling
+from aoc_app.core.settings.data import READER, DataInfo, Scaling
 from aoc_app.data.formats.dicom import AbsoluteValues, is_dicom, read_dicom
 from aoc_app.data.formats.limits import MOST_FILE_BYTES, check_pixels
 from aoc_app.data.formats.ranges import (

@@ -14,7 +14,7 @@ from PIL import Image
 
 from aoc_app.core.arrays import ClassNames, Labels, Pixels, PixelStack, Range
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import MOST_CLASSES, SIZES, SPLITS, DataInfo, Scaling
+from aoc_app.core.settings.data import MOST_CLASSES, SIZES, SPLITS, DataInfo, Scaling
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.archives import open_archive
 from aoc_app.data.formats.images import Original, squeeze

@@ -12,7 +12,7 @@ import pandas as pd
 from jaxtyping import Int
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.catalogue import entry_of
 from aoc_app.data.copies import match_signatures, signatures
 from aoc_app.data.dataset import Dataset

@@ -9,7 +9,7 @@ import numpy as np
 
 from aoc_app.core.arrays import Labels, PixelStack
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.catalogue import Entry
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.npz import file_md5

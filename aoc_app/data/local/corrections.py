@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset, Place
 from aoc_app.data.formats.tables import class_key
 from aoc_app.data.local.by_name import open_dataset

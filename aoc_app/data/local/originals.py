@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 from PIL import Image
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset, content_hash
 from aoc_app.data.formats.images import decode_original
 from aoc_app.data.local.revisions import base_of

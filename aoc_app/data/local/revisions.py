@@ -15,7 +15,7 @@ import pandas as pd
 from aoc_app.core.access import require_writable
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_json
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset, Place, checksum_of, content_hash
 from aoc_app.data.formats.tables import (
     class_key,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import DataInfo, check_size, check_window
+from aoc_app.core.settings.data import DataInfo, check_size, check_window
 from aoc_app.data.formats import npz, parquet
 from aoc_app.data.own.files import check_source, find_files, is_table, stamps
 from aoc_app.data.own.manifest.infer import Answers, infer_manifest

@@ -9,7 +9,7 @@ import numpy as np
 from aoc_app.core.arrays import Logits
 from aoc_app.core.checks import check_name
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset, Place
 from aoc_app.data.formats.tables import split_named, without_decimals
 from aoc_app.data.own.files import PathIndex

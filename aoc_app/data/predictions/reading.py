@@ -9,7 +9,7 @@ import pandas as pd
 
 from aoc_app.core.arrays import ClassNames
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats import tables
 from aoc_app.data.formats.archives import open_archive

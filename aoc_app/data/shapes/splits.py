@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from aoc_app.core.arrays import Labels
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset, TrueParts
 from aoc_app.data.shapes.geometry import COLOURS, OBJECTS, OUTLINES, SIZE
 from aoc_app.data.shapes.rendering import render

@@ -10,7 +10,7 @@ import msgspec
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import read_versioned
 from aoc_app.core.paths import runs_dir
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.stored import store
 from aoc_app.data.stored.info import StoredInfo

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 
 FORMAT = 3
 

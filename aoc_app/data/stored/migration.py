@@ -13,7 +13,7 @@ import numpy as np
 
 from aoc_app.core.arrays import PixelStack
 from aoc_app.core.files import read_versioned
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset, Split, checksum_of
 from aoc_app.data.stored.info import FORMAT, StoredInfo
 from aoc_app.data.stored.rows import damaged, mapped

@@ -11,7 +11,7 @@ import pandas as pd
 
 from aoc_app.core.arrays import PixelStack
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS, DataInfo
+from aoc_app.core.settings.data import SPLITS, DataInfo
 from aoc_app.data.dataset import Dataset, Masks, stack_in_chunks
 from aoc_app.data.stored.migration import open_split_arrays
 from aoc_app.data.stored.rows import crc_of, damaged, mapped

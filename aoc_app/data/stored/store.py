@@ -15,7 +15,7 @@ from aoc_app.core.access import read_only, require_writable
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import write_bytes, write_json
 from aoc_app.core.paths import runs_dir
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.dataset import content_hash
 from aoc_app.data.stored.info import StoredInfo
 from aoc_app.data.stored.migration import has_split_arrays, read_info

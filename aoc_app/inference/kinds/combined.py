@@ -11,7 +11,7 @@ from aoc_app.runs.record import RECORD, Combination, Member
 from aoc_app.runs.run import Run
 
 if TYPE_CHECKING:
-    from aoc_app.core.settings import DataInfo
+    from aoc_app.core.settings.data import DataInfo
     from aoc_app.models.base import Classifier
 
 

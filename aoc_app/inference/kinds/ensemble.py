@@ -18,7 +18,7 @@ from aoc_app.core.checks import listed
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.files import npz_bytes
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.archives import open_archive
 from aoc_app.inference.columns import FittedColumns

@@ -12,7 +12,8 @@ from aoc_app.core.access import require_writable
 from aoc_app.core.arrays import Logits
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.files import check_name, npz_bytes
-from aoc_app.core.settings import ModelSettings, Recipe
+from aoc_app.core.settings.model import ModelSettings
+from aoc_app.core.settings.recipes import Recipe
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.archives import open_archive
 from aoc_app.data.formats.tables import read_file

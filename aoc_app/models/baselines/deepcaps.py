@@ -5,7 +5,7 @@ from einops import rearrange
 from torch import nn
 
 from aoc_app.core.intervention import Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.capsules import vector_classes
 from aoc_app.layers.primary import Maps, as_capsules, as_maps

@@ -7,7 +7,7 @@ from torch import nn
 
 from aoc_app.core.grid import Grid
 from aoc_app.core.intervention import Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.capsules import CapsuleLayer
 from aoc_app.layers.primary import Maps

@@ -4,7 +4,8 @@ from torch import nn
 from torchvision import models
 
 from aoc_app.core.intervention import Intervention
-from aoc_app.core.settings import SIZES, ModelSettings
+from aoc_app.core.settings.data import SIZES
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.stages import PAPER_SIZES, Stages, conv_block
 from aoc_app.models.base import BatchLogits, Classifier, Images

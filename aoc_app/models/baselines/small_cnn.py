@@ -5,7 +5,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from aoc_app.core.intervention import Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.detector import CHANNELS, OUTPUTS, PartDetector, PartMaps, SceneLabels
 from aoc_app.layers.parts import PARTS

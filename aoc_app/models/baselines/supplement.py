@@ -9,7 +9,7 @@ from torchvision.models.resnet import BasicBlock
 
 from aoc_app.core.grid import Window
 from aoc_app.core.intervention import Intervention
-from aoc_app.core.settings import ModelSettings
+from aoc_app.core.settings.model import ModelSettings
 from aoc_app.core.trace import Trace
 from aoc_app.layers.primary import as_capsules, unscored
 from aoc_app.layers.routing.registry import find_algorithm

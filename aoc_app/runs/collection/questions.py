@@ -17,7 +17,7 @@ from aoc_app.core.checks import whole_number
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import read_versioned, write_json
 from aoc_app.core.paths import runs_dir
-from aoc_app.core.settings import DataInfo, class_number
+from aoc_app.core.settings.data import DataInfo, class_number
 from aoc_app.data.catalogue import ORDERED, POSITIVE, Offer
 from aoc_app.data.dataset import content_hash
 from aoc_app.data.stored import store

@@ -15,7 +15,7 @@ from aoc_app.core.access import require_writable
 from aoc_app.core.errors import Lacking, UserError
 from aoc_app.core.files import check_name, is_reserved, is_usable_name, json_text, write_bytes
 from aoc_app.core.paths import runs_dir, shipped_dir
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.core.spreadsheets import csv_text
 from aoc_app.data.catalogue import entry_of
 from aoc_app.data.formats.archives import open_archive

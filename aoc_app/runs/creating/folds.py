@@ -6,7 +6,7 @@ import numpy as np
 
 from aoc_app.core.arrays import Groups
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import MOST_FOLDS
+from aoc_app.core.settings.flags import MOST_FOLDS
 from aoc_app.data.catalogue import BUILT_IN
 from aoc_app.data.copies import copy_groups
 from aoc_app.data.dataset import Dataset

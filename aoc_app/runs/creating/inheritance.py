@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import TrainConfig
+from aoc_app.core.settings.flags import TrainConfig
 from aoc_app.data.dataset import Dataset
 from aoc_app.runs.creating.teachers import taught_images
 from aoc_app.runs.provenance import as_ancestry

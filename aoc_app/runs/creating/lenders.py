@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, cast
 
 from aoc_app.core.checks import whole_number
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import DataInfo, TrainConfig
+from aoc_app.core.settings.data import DataInfo
+from aoc_app.core.settings.flags import TrainConfig
 from aoc_app.runs.record import WithoutRegions
 from aoc_app.runs.run import load_run
 

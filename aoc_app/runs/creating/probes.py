@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.local.originals import original
 from aoc_app.data.stored.opening import source_hashes

@@ -6,7 +6,10 @@ from pathlib import Path
 
 from aoc_app.core.devices import ALL_GPUS, check_all_gpus
 from aoc_app.core.errors import Lacking, UserError
-from aoc_app.core.settings import DataInfo, ModelSettings, Recipe, TrainConfig, option
+from aoc_app.core.settings.data import DataInfo
+from aoc_app.core.settings.flags import TrainConfig, option
+from aoc_app.core.settings.model import ModelSettings
+from aoc_app.core.settings.recipes import Recipe
 from aoc_app.data.catalogue import labels_parts
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.loading import load

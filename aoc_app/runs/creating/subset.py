@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import TrainConfig, class_number
+from aoc_app.core.settings.data import class_number
+from aoc_app.core.settings.flags import TrainConfig
 from aoc_app.data.dataset import Dataset, training_rows
 from aoc_app.data.rows import Rows, pack_rows, unpack_rows
 from aoc_app.runs.creating.folds import make_fold

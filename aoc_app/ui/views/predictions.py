@@ -5,7 +5,7 @@ import streamlit as st
 
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.core.spreadsheets import csv_text
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.loading import load_dataset

@@ -7,7 +7,8 @@ import streamlit as st
 
 from aoc_app.core.devices import ALL_GPUS, can_use_all_gpus, device_names, device_type
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import OPTIMIZERS, RECIPE_SUMMARIES, RECIPES, REMEDIES, Flag, TrainConfig
+from aoc_app.core.settings.flags import Flag, TrainConfig
+from aoc_app.core.settings.recipes import OPTIMIZERS, RECIPE_SUMMARIES, RECIPES, REMEDIES
 from aoc_app.data.catalogue import entry_of, labels_parts
 from aoc_app.data.loading import load_dataset
 from aoc_app.jobs.estimate import estimate_run

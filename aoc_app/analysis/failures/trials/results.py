@@ -26,7 +26,7 @@ from aoc_app.analysis.scores.intervals import three_columns
 from aoc_app.core.errors import UserError
 from aoc_app.core.files import as_builtins
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import class_number
+from aoc_app.core.settings.data import class_number
 from aoc_app.data.dataset import Dataset
 from aoc_app.inference.cache import Arrays
 from aoc_app.metrics import Crossings, crossings, log_odds

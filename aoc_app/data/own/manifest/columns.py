@@ -10,7 +10,7 @@ from pathlib import PurePath, PurePosixPath
 import numpy as np
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import MOST_CLASSES
+from aoc_app.core.settings.data import MOST_CLASSES
 from aoc_app.data.formats import images, tables
 from aoc_app.data.formats.tables import Lines, TextTable, heading_key, split_named, without_decimals
 from aoc_app.data.own.files import File, PathIndex

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import MOST_CLASSES
+from aoc_app.core.settings.data import MOST_CLASSES
 from aoc_app.data.formats import tables
 from aoc_app.data.formats.tables import NoHeadings, class_key, heading_key
 from aoc_app.data.own.files import File, SourceFiles, embedded_in

@@ -13,7 +13,7 @@ import numpy as np
 from aoc_app.core.arrays import ClassNames, Pixels, Range
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import READER, Scaling
+from aoc_app.core.settings.data import READER, Scaling
 from aoc_app.data.dataset import content_hash, pixel_hash
 from aoc_app.data.formats import npz
 from aoc_app.data.formats.archives import open_archive

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS, DataInfo, Scaling
+from aoc_app.core.settings.data import SPLITS, DataInfo, Scaling
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.formats.images import DICOM_SUFFIXES, SUFFIXES
 from aoc_app.data.own.files import files_in

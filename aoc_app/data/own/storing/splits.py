@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from aoc_app.core.arrays import ClassNames, Groups, Labels
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.formats.tables import commonest_spellings, folded
 from aoc_app.data.own.manifest.columns import NO_GROUPS
 from aoc_app.data.own.storing.pixels import ImageRow

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from aoc_app.core.arrays import Labels
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 
 HELD_OUT = 0.15  # the default share of each split that is made
 SplitNames = Shaped[np.ndarray, " image"]

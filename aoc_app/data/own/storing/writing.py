@@ -10,7 +10,7 @@ import pandas as pd
 
 from aoc_app.core.arrays import Groups, Labels
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import SPLITS, DataInfo, Scaling
+from aoc_app.core.settings.data import SPLITS, DataInfo, Scaling
 from aoc_app.data.dataset import Split, checksum_of
 from aoc_app.data.formats.tables import class_key
 from aoc_app.data.metadata import metadata_table

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from aoc_app.core.settings import SPLITS
+from aoc_app.core.settings.data import SPLITS
 from aoc_app.data.metadata import chosen_range, chosen_values, condition, named_like
 from aoc_app.ui import controls, state
 from aoc_app.ui.selection import OpenRun, select

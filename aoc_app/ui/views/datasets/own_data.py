@@ -10,7 +10,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from aoc_app.core.access import read_only, require_writable
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import ProgressCallback
-from aoc_app.core.settings import SIZES, parse_window
+from aoc_app.core.settings.data import SIZES, parse_window
 from aoc_app.data.dataset import Dataset
 from aoc_app.data.loading import import_dataset, load
 from aoc_app.data.own.importing import Options

@@ -20,7 +20,7 @@ from aoc_app.analysis.scores.compare import (
 )
 from aoc_app.analysis.scores.intervals import Predictions
 from aoc_app.core.access import read_only
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.catalogue import entry_of
 from aoc_app.figures.failures.evidence import evidence
 from aoc_app.figures.network import network

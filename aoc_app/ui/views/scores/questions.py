@@ -12,7 +12,7 @@ from aoc_app.analysis.scores.intervals import Predictions, scored_predictions
 from aoc_app.analysis.scores.questions import cases_of, headings, question_notes, question_table
 from aoc_app.core.access import read_only
 from aoc_app.core.errors import UserError
-from aoc_app.core.settings import DataInfo
+from aoc_app.core.settings.data import DataInfo
 from aoc_app.data.groups import image_groups
 from aoc_app.runs.collection.questions import (
     Classes,

@@ -1,0 +1,1 @@
+"""What can be chosen about data, a model and its training. A run records all of it."""
