@@ -23,14 +23,7 @@ from aoc_app.inference.logits import logits_of
 from aoc_app.inference.regions import regions_of
 
 SEEDS = range(3)
-BUDGET = {
-    "optimizer": "adamw",
-    "epochs": 6,
-    "batch_size": 48,
-    "mirror": True,
-    "turn": True,
-    "skip_test": True,
-}
+BUDGET = {"epochs": 6, "mirror": True, "turn": True, "skip_test": True}
 
 
 def trained(folder, name, seed):
