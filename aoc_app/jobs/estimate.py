@@ -5,7 +5,7 @@ from contextlib import suppress
 from aoc_app.core.errors import UserError
 from aoc_app.core.progress import duration_text
 from aoc_app.models.registry import find_variant
-from aoc_app.runs.collection.results import measured
+from aoc_app.runs.collection.results import training_cost
 from aoc_app.runs.kind import kind_of
 from aoc_app.runs.listing import list_runs
 from aoc_app.runs.record import Record
@@ -14,16 +14,9 @@ _START_UP = 15  # seconds of imports and scoring
 _FLOPS_A_CORE = 50e9  # about what ResNet-18 and DINOv2-small reach on a Zen 3
 
 
-def _work(size: int) -> float:
-    """Against 28 pixels. Only the first stages grow with the image."""
-    return 0.8 + 0.2 * (size / 28) ** 2
-
-
 def training_seconds(variant: str, images: int, size: int, device_type: str) -> tuple[float, str]:
     """For `images` in all, and what the figure goes by."""
-    # The project timed every variant on one core, which also says how they compare.
-    costs = measured().groupby("variant")["ms_per_image"].median() / 1000
-    cost = costs.get(variant, costs.median())
+    cost = training_cost(variant, size)
     own = [
         run
         for run in list_runs().runs
@@ -36,10 +29,9 @@ def training_seconds(variant: str, images: int, size: int, device_type: str) -> 
     for run in reversed(own):
         with suppress(UserError, KeyError):
             each = 1 / run.history()["images_per_second"].quantile(0.75)
-            each *= cost / costs.get(run.record.variant, cost)
-            each *= _work(size) / _work(run.record.data.size)
+            each *= cost / training_cost(run.record.variant, run.record.data.size)
             return _START_UP + images * each, f"going by a run on {run.record.device}"
-    return _START_UP + images * cost * _work(size), "on one CPU core"
+    return _START_UP + images * cost, "on one CPU core"
 
 
 def estimate_run(record: Record, device_type: str) -> str:

@@ -119,3 +119,10 @@ def results_of(
 def measured() -> pd.DataFrame:
     """What this project measured, mostly with runs whose weights it does not ship."""
     return pd.read_csv(shipped_dir() / MEASURED, encoding="utf-8").fillna({"changes": ""})
+
+
+def training_cost(variant: str, size: int) -> float:
+    """Seconds to train on an image, on one core. A variant that was not timed gets the median."""
+    costs = measured().groupby("variant")["ms_per_image"].median() / 1000
+    work = 0.8 + 0.2 * (size / 28) ** 2  # only the first stages grow with the image
+    return float(costs.get(variant, costs.median())) * work

@@ -1,6 +1,6 @@
 """Roughly how long a run takes to judge an image, on one core. Nothing is loaded to say so."""
 
-from aoc_app.runs.collection.results import measured
+from aoc_app.runs.collection.results import training_cost
 from aoc_app.runs.kind import kind_of
 from aoc_app.runs.record import Record
 from aoc_app.runs.run import Run
@@ -28,9 +28,7 @@ def _seconds(record: Record) -> float:
         return backbone_seconds(kind.input_size)
     if not kind.offers("model"):
         return 0.0
-    costs = measured().groupby("variant")["ms_per_image"].median() / 1000
-    work = 0.8 + 0.2 * (record.data.size / 28) ** 2  # only the first stages grow with the image
-    return float(costs.get(record.variant, costs.median())) * work * _OF_TRAINING
+    return training_cost(record.variant, record.data.size) * _OF_TRAINING
 
 
 def seconds_an_image(run: Run) -> float:
