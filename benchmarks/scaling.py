@@ -28,10 +28,10 @@ NAMES = [
 def analyses(images: int, classes: int) -> dict:
     from aoc_app import build_model
     from aoc_app.analysis import survey
-    from aoc_app.analysis.datasets import leakage
     from aoc_app.analysis.failures import diagnosis, embedding_map, neighbours, observations, slices
     from aoc_app.analysis.scores import curves, intervals
     from aoc_app.core.settings.data import DataInfo
+    from aoc_app.data.copies import find_copies
     from aoc_app.data.dataset import Dataset
     from aoc_app.data.properties import facts_of
     from aoc_app.figures.scores.confusion import confusion
@@ -62,7 +62,7 @@ def analyses(images: int, classes: int) -> dict:
         "neighbours": lambda: neighbours.neighbours(embedding, embedding[0], np.arange(images)),
         "PCA": lambda: embedding_map.project_2d(embedding, "PCA"),
         "t-SNE": lambda: embedding_map.project_2d(embedding, "t-SNE"),
-        "copies": lambda: leakage.find_copies(pixels["train"], pixels["val"]),
+        "copies": lambda: find_copies(pixels["train"], pixels["val"]),
         "scores": lambda: score(*val, names, official=False),
         "intervals": lambda: intervals.overall_intervals(intervals.Predictions(*val)),
         "confusion": lambda: confusion(confusion_matrix(*val), names).svg(),
