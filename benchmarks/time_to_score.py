@@ -3,13 +3,13 @@
     python benchmarks/time_to_score.py FOLDER [--dataset NAME] [--seeds 3] [SETTING ...]
 
 A SETTING is VARIANT/OPTIMIZER/EPOCHS. It trains whatever FOLDER lacks, so it can be interrupted.
-Then it times an epoch of each setting in one sitting, since a machine's speed drifts: run that part
-on an idle machine. It prints a table, and draws FOLDER/DATASET.svg. The test split is never scored.
+A machine's speed drifts, so each model is timed in this sitting: by its own training, or by two
+more epochs. Run it on an idle machine. It prints a table, and draws FOLDER/DATASET.svg. The test
+split is never scored.
 """
 
 import argparse
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -23,37 +23,51 @@ from aoc_app.runs.run import Run
 SETTINGS = [
     *(f"aoc-caps/muon/{epochs}" for epochs in (6, 25)),
     "aoc-caps/adamw/6",
-    "aoc-caps-large/muon/25",
-    *(f"resnet18/{optimizer}/2" for optimizer in ("muon", "adamw")),
+    "aoc-caps-large/muon/36",
+    # In about the default's time, and the large model's.
+    "resnet18/muon/2",
+    *(f"resnet18/adamw/{epochs}" for epochs in (4, 14)),
 ]
 SHIPPED = {"dermamnist": "dermamnist/aoc-caps-tuned"}  # AdamW's long run need not be repeated
 SCORES, QUIET = ["accuracy", "f1", "auc"], {"skip_test": True, "progress": False}
+TIMED: dict[tuple[str, str, int], float] = {}  # seconds an epoch, by `work`
+
+
+def work(run: Run) -> tuple[str, str, int]:
+    return run.record.variant, run.record.training.optimizer, run.record.training.batch_size
+
+
+def timed(run: Run) -> Run:
+    """Epochs include their validation. The first also compiles the kernel, so it is left out."""
+    if len(seconds := run.history()["seconds"]) > 1:
+        TIMED[work(run)] = seconds.iloc[1:].median()
+    return run
 
 
 def trained(folder: Path, dataset: str, setting: str, seed: int) -> Run:
     variant, optimizer, epochs = setting.split("/")
     if not (out := folder / f"{Path(dataset).stem}-{variant}-{optimizer}-{epochs}-{seed}").exists():
         flags = {"optimizer": optimizer, "epochs": int(epochs), "seed": seed}
-        return train(dataset, variant, out=out, **flags, **QUIET)
+        return timed(train(dataset, variant, out=out, **flags, **QUIET))
     run = load_run(out)
     return run if run.record.finished else train(resume=run, progress=False)
 
 
-@cache
-def seconds_an_epoch(dataset: str, variant: str, optimizer: str, batch_size: int) -> float:
-    """Of the second epoch, with its validation. The first also compiles the kernel."""
-    flags = {"optimizer": optimizer, "batch_size": batch_size, "epochs": 2}
-    with tempfile.TemporaryDirectory() as out:
-        return train(dataset, variant, out=out, **flags, **QUIET).history()["seconds"].iloc[-1]
+def seconds_an_epoch(dataset: str, run: Run) -> float:
+    if work(run) not in TIMED:
+        variant, optimizer, batch_size = work(run)
+        flags = {"optimizer": optimizer, "batch_size": batch_size, "epochs": 2}
+        with tempfile.TemporaryDirectory() as out:
+            timed(train(dataset, variant, out=out, **flags, **QUIET))
+    return TIMED[work(run)]
 
 
 def row(dataset: str, run: Run) -> dict[str, object]:
     variant, recipe, scores = run.record.variant, run.record.training, run.metrics()["val"]
-    each = seconds_an_epoch(dataset, variant, recipe.optimizer, recipe.batch_size)
     return {
         "model": f"{variant}, {recipe.optimizer}",
         "epochs": recipe.epochs,
-        "seconds": each * recipe.epochs,
+        "seconds": seconds_an_epoch(dataset, run) * recipe.epochs,
     } | {name: scores[name] for name in SCORES}
 
 
@@ -71,7 +85,8 @@ def draw(means: pd.DataFrame, path: Path) -> None:
     figure, axes = plt.subplots(figsize=(7, 3.6), layout="constrained")
     for (model, points), marker in zip(means.groupby("model"), "osD^vP*X" * 9, strict=False):
         axes.semilogx(points["seconds"], points["auc"], marker=marker, label=model)
-    axes.set(xlabel="Seconds of training", ylabel="Validation AUC")
+    axes.vlines(means["seconds"], means["lowest"], means["highest"], "grey", zorder=0)
+    axes.set(xlabel="Seconds of training", ylabel="Validation AUC, with the seeds' range")
     figure.legend(loc="outside right center", frameon=False)
     figure.savefig(path, metadata={"Date": None})
 
@@ -96,8 +111,9 @@ def main() -> None:
     runs += [load_run(SHIPPED[dataset])] if dataset in SHIPPED else []
     table = pd.DataFrame(row(dataset, run) for run in runs if run.record.finished)
     settings = with_yardstick(table, dataset).groupby(["model", "epochs"])
-    means = settings.mean().assign(seeds=settings.size()).reset_index()
-    print(means.round(3).to_string(index=False))
+    spread = {"seeds": settings.size(), "lowest": settings.auc.min(), "highest": settings.auc.max()}
+    means = settings.mean().assign(**spread).reset_index()
+    print(means.round(4).to_string(index=False))
     draw(means, folder / f"{Path(dataset).stem}.svg")
 
 
